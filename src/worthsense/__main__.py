@@ -1,0 +1,3 @@
+from worthsense.cli import main
+
+main()

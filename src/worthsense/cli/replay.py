@@ -1,0 +1,105 @@
+from pathlib import Path
+
+from worthsense.cli.output import (
+    FIGURES,
+    JsonFlag,
+    People,
+    figures,
+    print_json,
+    print_table,
+    progress_bar,
+    provenance,
+)
+from worthsense.errors import InputError
+
+
+def replay(
+    source: Path,
+    /,
+    *,
+    model: Path | None = None,
+    policy: str | None = None,
+    decisions: Path | None = None,
+    people: People = None,
+    currents: str | None = None,
+    mqtt: str | None = None,
+    state: Path | None = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a policy on traces or on an outcome table, and score it.
+
+    Example: `worthsense replay traces --model model --decisions decisions.csv`
+
+    Args:
+        source: A trace, a folder of traces, or a folder with an outcome table.
+        model: A folder that `train` wrote. By default, the starter recogniser.
+        policy: A policy file, `saver`, `balanced` or `accurate`. Else the best fixed setting.
+        decisions: Write each step's setting and context to this CSV file.
+        currents: A current profile. By default, the one that the model was trained with.
+        mqtt: Publish the events to this broker, as `mqtt://HOST:PORT`.
+        state: Add the steps to the run log in this folder.
+    """
+    import asyncio
+    from contextlib import ExitStack
+
+    from worthsense.config import STARTER, Address
+    from worthsense.currents import load_profile
+    from worthsense.formats.outcomes import is_outcome_table, read_outcomes
+    from worthsense.formats.trace import holds_traces, open_traces
+    from worthsense.labels import Score
+    from worthsense.sim.decisions import ReplayedStep, decisions_writer
+    from worthsense.sim.replay import replay_recordings, replay_table
+    from worthsense.tasks import find_recogniser
+
+    score = Score()
+    with ExitStack() as stack:
+        write = stack.enter_context(decisions_writer(decisions)) if decisions else None
+
+        def on_step(step: ReplayedStep) -> None:
+            score.add(step.context, step.label, step.current_ma)
+            if write:
+                write(step)
+
+        if is_outcome_table(source) and not holds_traces(source):
+            if people or currents or mqtt or state:
+                raise InputError(
+                    "--people, --currents, --mqtt and --state need traces, not a table"
+                )
+            table = read_outcomes(source)
+            replay_table(table, policy, on_step)
+            sleep_ma, simulated = table.sleep_ma, table.simulated
+        else:
+            traces = open_traces(source, people)
+            recogniser = find_recogniser(str(model.absolute()) if model else STARTER)
+            profile = load_profile(currents) if currents else recogniser.profile
+            broker = Address.parse(mqtt) if mqtt else None
+            each = progress_bar(traces, "replaying", len(traces))
+            asyncio.run(
+                replay_recordings(
+                    each, recogniser, policy, profile, on_step, broker=broker, state=state
+                )
+            )
+            sleep_ma, simulated = profile.sleep_ma, any(trace.simulated for trace in traces)
+            if not score.steps:
+                raise InputError(
+                    f"{source}: shorter than one step of {recogniser.recipe.step_s:g} s"
+                )
+
+    if as_json:
+        print_json(
+            {
+                "steps": score.steps,
+                "scored_steps": score.scored_steps,
+                "accuracy": score.accuracy,
+                "current_ma": score.current_ma,
+                "sleep_ma": sleep_ma,
+                "origin": "simulated" if simulated else "replayed",
+                "energy": "modelled",
+            }
+        )
+        return
+    print(f"{score.steps} steps, {score.scored_steps} with a label. {provenance(simulated)}\n")
+    name = Path(policy).name if policy else "best fixed setting"
+    print_table(
+        ("policy", *FIGURES), [(name, *figures(score.accuracy, score.current_ma, sleep_ma))]
+    )

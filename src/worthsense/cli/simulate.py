@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from worthsense.cli.output import progress_bar
+
+
+def simulate(
+    *,
+    out: Path,
+    people: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1000))] = 3,
+    hours: Annotated[float, Parameter(validator=validators.Number(gte=0.01, lte=24 * 366))] = 2,
+    seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
+) -> None:
+    """Write traces of simulated people, to try the other commands on.
+
+    Example: `worthsense simulate --people 3 --hours 2 --out traces`
+
+    Args:
+        out: The folder that the traces are added to. None is ever overwritten.
+        people: How many people.
+        hours: The length of each trace. It starts at 07:00.
+        seed: The first person's seed.
+    """
+    from worthsense.formats.atomic import staged
+    from worthsense.formats.trace import open_traces
+    from worthsense.lab.importers.simulated import save_recording
+    from worthsense.lab.importers.summary import summary
+    from worthsense.sim.person import Person
+
+    with staged(out, overwrite=False) as scratch:
+        for each in progress_bar(range(seed, seed + people), "simulating", people):
+            save_recording(Person(each, hours * 3600), scratch)
+        found = summary(open_traces(scratch))
+    print(f"{found}\nSaved in {out}")

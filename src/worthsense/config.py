@@ -1,0 +1,146 @@
+"""The config file."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, PlainValidator, StringConstraints, model_validator
+
+from worthsense.currents import DEFAULT_PROFILE, Currents, load_profile
+from worthsense.errors import InputError, concerning, listing
+from worthsense.formats.documents import Strict, read_text_mapping, validated
+from worthsense.labels import DEFAULT_TASK
+from worthsense.modes import (
+    DEFAULT_WARMUP_S,
+    OFF,
+    SLEEP,
+    ModeField,
+    Sensor,
+    Setting,
+    check_mode,
+)
+from worthsense.samples import MONITORS, Kind
+
+STARTER = "starter"
+MQTT_PORT = 1883
+MIN_STEP_S, MAX_STEP_S = 0.1, 3600.0
+
+# Names go into MQTT topics and column headers, so they cannot hold separators.
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+SettingName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]{0,199}$")]
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, url: object) -> Self:
+        try:
+            parts = urlsplit(url if isinstance(url, str) else "")
+            port = parts.port or MQTT_PORT
+        except ValueError:
+            parts = urlsplit("")
+        if parts.scheme != "mqtt" or not parts.hostname or parts.username or parts.path.strip("/"):
+            # The URL is not repeated: it may hold a password.
+            raise InputError("not a broker's address; allowed: mqtt://HOST or mqtt://HOST:PORT")
+        return cls(parts.hostname, port)
+
+    def __str__(self) -> str:
+        return f"mqtt://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+
+
+class SensorConfig(Strict):
+    driver: str
+    kind: Kind | None = None
+    modes: tuple[ModeField, ...] = ()
+    warmup_s: Annotated[float, Field(ge=0, le=3600)] | None = None
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+class TaskConfig(Strict):
+    recogniser: str = STARTER
+    policy: str | None = None
+    step_s: Annotated[float, Field(ge=MIN_STEP_S, le=MAX_STEP_S)] | None = None
+
+
+class MqttConfig(Strict):
+    url: Annotated[Address, PlainValidator(Address.parse)] | None = None
+    embedded_port: Annotated[int, Field(ge=1, le=65535)] = MQTT_PORT
+    device: Name | None = None
+
+
+class Config(Strict):
+    sensors: Annotated[dict[Name, SensorConfig], Field(min_length=1)]
+    settings: dict[SettingName, dict[str, ModeField]] = Field(default_factory=dict)
+    currents: str = DEFAULT_PROFILE
+    tasks: dict[Name, TaskConfig] = Field({DEFAULT_TASK: TaskConfig()}, min_length=1)
+    mqtt: MqttConfig = MqttConfig()
+
+    @cached_property
+    def offered(self) -> dict[str, Sensor]:
+        """The sensors, without what concerns only their drivers."""
+        offered = {}
+        for name, sensor in self.sensors.items():
+            if sensor.kind is None and name not in list(Kind):
+                raise InputError(
+                    f"sensors.{name}.kind: required, unless the sensor is named after its kind; "
+                    f"allowed: {listing(Kind)}"
+                )
+            kind = sensor.kind or Kind(name)
+            warmup_s = (
+                DEFAULT_WARMUP_S.get(kind, 0.0) if sensor.warmup_s is None else sensor.warmup_s
+            )
+            offered[name] = Sensor(kind, warmup_s, sensor.modes)
+        return offered
+
+    @property
+    def named_settings(self) -> dict[str, Setting]:
+        return {
+            name: {sensor: mode for sensor, mode in modes.items() if mode != OFF}
+            for name, modes in self.settings.items()
+        }
+
+    @model_validator(mode="after")
+    def _modes_fit_their_sensors(self) -> Self:
+        uses = [
+            (f"sensors.{name}.modes", name, mode)
+            for name, sensor in self.offered.items()
+            for mode in sensor.modes
+        ]
+        for name, setting in self.named_settings.items():
+            if name.casefold() in (SLEEP, "context", "segment"):
+                raise InputError(f"settings.{name}: this name is reserved; choose another")
+            if not setting:
+                raise InputError(f"settings.{name}: turn a sensor on; all off is '{SLEEP}'")
+            uses += [
+                (f"settings.{name}.{sensor}", sensor, mode) for sensor, mode in setting.items()
+            ]
+        for key, name, mode in uses:
+            sensor = self.offered.get(name)
+            if sensor is None:
+                raise InputError(f"{key}: no such sensor; allowed: {listing(self.sensors)}")
+            if sensor.kind in MONITORS:
+                raise InputError(f"{key}: a {sensor.kind} is always on, and takes no modes")
+            if not sensor.allows(mode):
+                raise InputError(f"{key}: '{mode}' is not listed; allowed: {listing(sensor.modes)}")
+            with concerning(key):
+                check_mode(sensor.kind, mode)
+        return self
+
+
+class ConfigFile(NamedTuple):
+    """A config with its place on disk, which its relative paths start from."""
+
+    path: Path
+    config: Config
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(path, validated(Config, read_text_mapping(path, "config"), path))
+
+    def currents(self) -> Currents:
+        with concerning(f"{self.path}: currents"):
+            profile = load_profile(self.config.currents, self.path.parent)
+        return Currents(profile, self.config.offered)

@@ -1,0 +1,1 @@
+"""The asyncio service: sensors, steps, log and MQTT."""

@@ -1,0 +1,50 @@
+"""Building a daemon from a config. Every mistake in the config shows here, before any step."""
+
+import math
+from typing import Any
+
+from worthsense.config import STARTER, ConfigFile, TaskConfig
+from worthsense.currents import Currents
+from worthsense.daemon.loop import Daemon
+from worthsense.daemon.supervisor import Supervisor
+from worthsense.drivers.base import Hookup
+from worthsense.drivers.clock import Clock
+from worthsense.drivers.registry import driver_factory
+from worthsense.engine import Engine
+from worthsense.errors import InputError, concerning
+from worthsense.tasks import find_recogniser, make_engine
+
+
+def assemble(file: ConfigFile, clock: Clock) -> Daemon:
+    currents = file.currents()
+    shared: dict[object, Any] = {}
+    supervisors = []
+    for name, sensor in file.config.sensors.items():
+        hookup = Hookup(name, file.config.offered[name], clock, currents, file.path.parent, shared)
+        make_driver = driver_factory(sensor.driver, sensor.options, hookup, file.path)
+        with concerning(f"{file.path}: sensors.{name}"):
+            supervisors.append(Supervisor(name, hookup.sensor.kind, make_driver, clock))
+    engines = {}
+    for name, task in file.config.tasks.items():
+        with concerning(f"{file.path}: tasks.{name}"):
+            engines[name] = _engine(file, task, currents)
+    return Daemon(engines, supervisors, currents, clock)
+
+
+def _engine(file: ConfigFile, task: TaskConfig, currents: Currents) -> Engine:
+    engine = make_engine(
+        find_recogniser(task.recogniser, file.path.parent),
+        task.policy or ("balanced" if task.recogniser == STARTER else None),
+        file.config.offered,
+        only=list(file.config.named_settings.values()),
+        folder=file.path.parent,
+    )
+    if task.step_s and not math.isclose(task.step_s, engine.step_s):
+        raise InputError(
+            f"step_s is {task.step_s:g}, and the recogniser was trained on steps of "
+            f"{engine.step_s:g} s; leave step_s out, or train again"
+        )
+    for trained in engine.recogniser.settings.values():
+        # A mode that the profile cannot price must not wait for its first use to fail.
+        currents.mean_ma(trained.modes, engine.step_s)
+    return engine

@@ -1,0 +1,28 @@
+"""What the daemon knows about one finished step."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from worthsense.drivers.base import Origin
+
+
+@dataclass(frozen=True, slots=True)
+class StepRecord:
+    """Currents are means over the step for the whole device, whichever task caused them."""
+
+    task: str
+    start_ns: int
+    end_ns: int
+    wall_ns: int | None  # at the step's end
+    setting: str
+    context: str
+    confidence: float
+    modelled_ma: float
+    measured_ma: float | None
+    measured_s: float  # how much of the step the meter covered
+    label: str | None
+    origin: Origin
+
+
+class Listener(Protocol):
+    async def __call__(self, record: StepRecord, /) -> None: ...

@@ -1,0 +1,119 @@
+"""Keeps one sensor's driver running in a task of its own, so that it cannot hold up the rest."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from contextlib import AsyncExitStack, suppress
+from typing import Any
+
+from worthsense.drivers.base import DeviceError, Driver
+from worthsense.drivers.clock import Clock
+from worthsense.drivers.registry import DriverFactory
+from worthsense.modes import OFF, Mode
+from worthsense.samples import Kind, Samples, to_ns
+
+# How long a step waits for a device, once. A device that is still busy is not waited for again.
+GRACE_S = 0.1
+HANG_S = 30.0
+RETRY_S = (0.5, 1.0, 2.0, 4.0)
+
+logger = logging.getLogger(__name__)
+
+
+class Supervisor:
+    def __init__(self, name: str, kind: Kind, make_driver: DriverFactory, clock: Clock) -> None:
+        self.name, self.kind = name, kind
+        self.driver: Driver[Any] = make_driver()
+        self.wanted = OFF
+        self.fault: str | None = None
+        self._make_driver, self._clock = make_driver, clock
+        self._read_until_ns: int | None = None
+        self._batches: list[Samples] = []
+        self._failures = 0
+        self._asked = asyncio.Event()
+        # Set while there is nothing to wait for: all is done, or the device is down or overdue.
+        self._settled = asyncio.Event()
+        self._responsive = False
+
+    def switch(self, mode: Mode) -> None:
+        if mode != self.wanted:
+            self.wanted = mode
+            self._ask()
+
+    def ask_to_read(self, until_ns: int) -> None:
+        self._read_until_ns = until_ns
+        self._ask()
+
+    def take(self) -> list[Samples]:
+        batches, self._batches = self._batches, []
+        return batches
+
+    async def run(self) -> None:
+        while True:
+            try:
+                async with AsyncExitStack() as opened:
+                    async with asyncio.timeout(HANG_S):
+                        await opened.enter_async_context(self.driver)
+                    await self._serve()
+            except (DeviceError, OSError) as error:
+                self._fail(str(error) or f"no answer within {HANG_S:g} s")
+            delay_s = RETRY_S[min(self._failures, len(RETRY_S)) - 1]
+            await self._clock.sleep_until(self._clock.now_ns() + to_ns(delay_s))
+            self.driver = self._make_driver()
+
+    @staticmethod
+    async def settle(supervisors: Iterable["Supervisor"]) -> None:
+        """Waits until what was asked is done, or the grace is over."""
+        busy = [each for each in supervisors if not each._settled.is_set()]
+        if not busy:
+            return
+        # Most requests take one turn of the loop, which is far cheaper than a timer.
+        await asyncio.sleep(0)
+        if all(each._settled.is_set() for each in busy):
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(GRACE_S):
+                for each in busy:
+                    await each._settled.wait()
+        for each in busy:
+            if not each._settled.is_set():
+                each._give_up_waiting()
+
+    def _ask(self) -> None:
+        self._asked.set()
+        if self._responsive:
+            self._settled.clear()
+
+    def _give_up_waiting(self) -> None:
+        self._responsive = False
+        self._settled.set()
+
+    def _fail(self, cause: str) -> None:
+        if cause != self.fault:
+            logger.warning("%s: %s", self.name, cause)
+        self.fault = cause
+        self._failures += 1
+        self._give_up_waiting()
+
+    async def _serve(self) -> None:
+        applied = OFF
+        while True:
+            self._asked.clear()
+            async with asyncio.timeout(HANG_S):
+                until_ns, self._read_until_ns = self._read_until_ns, None
+                if until_ns is not None and applied != OFF:
+                    self._deliver(await self.driver.read(until_ns))
+                if (wanted := self.wanted) != applied:
+                    await self.driver.apply(wanted)
+                    applied = wanted
+            if not self._asked.is_set():
+                self._responsive = True
+                self._settled.set()
+                await self._asked.wait()
+
+    def _deliver(self, samples: Samples | None) -> None:
+        if samples is not None:
+            self._batches.append(samples)
+            if self.fault:
+                logger.info("%s: works again", self.name)
+            self.fault, self._failures = None, 0

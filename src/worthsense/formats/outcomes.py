@@ -1,0 +1,266 @@
+"""The outcome table: for each step, the true context and each setting's answer."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from worthsense.errors import InputError, listing
+from worthsense.formats.documents import (
+    Strict,
+    check_version,
+    read_text_mapping,
+    validated,
+    write_json,
+)
+from worthsense.formats.sheets import Block, Sheet, open_sheet, plain_name, sheet_writer
+from worthsense.labels import UNKNOWN
+from worthsense.modes import SLEEP
+from worthsense.samples import Bools, Floats, Ints
+
+STEPS_FILE, SETTINGS_FILE, ABOUT_FILE = "steps.csv", "settings.csv", "table.json"
+MAX_CONTEXTS = 250
+BLANK = -1
+_VERSION = 1
+_COSTS = ("current_ma", "warmup_steps", "wake_mas")
+
+logger = logging.getLogger(__name__)
+
+
+class _About(Strict):
+    version: int = _VERSION
+    step_s: PositiveFloat | None = None
+    simulated: bool = False
+
+
+@dataclass(frozen=True)
+class OutcomeTable:
+    """Contexts are coded by their place in `contexts`, and an empty cell by `BLANK`.
+
+    Arrays over settings have one more entry than `settings`: the last is `sleep`.
+    """
+
+    contexts: tuple[str, ...]
+    settings: tuple[str, ...]
+    truth: Ints  # [steps]
+    answers: Ints  # [steps, settings]
+    starts: Bools  # [steps], true where a segment starts
+    current_ma: Floats
+    warmup_steps: Ints
+    wake_mas: Floats
+    modes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by sensor, without sleep
+    step_s: float | None = None
+    simulated: bool = False
+
+    @property
+    def sleep_ma(self) -> float:
+        return float(self.current_ma[-1])
+
+    def fixed_accuracy(self) -> Floats:
+        """Each setting's share of right answers over the labelled steps."""
+        labelled = self.truth != BLANK
+        right = [((column == self.truth) & labelled).sum() for column in self.answers.T]
+        return np.array([count / max(1, labelled.sum()) for count in right])
+
+    def by_merit(self) -> list[int]:
+        """The settings, the most accurate first; of equals, the cheapest."""
+        return [int(index) for index in np.lexsort((self.current_ma[:-1], -self.fixed_accuracy()))]
+
+    @cached_property
+    def switch_delay_steps(self) -> Ints:
+        """Steps without an answer after going from one setting (row) to another (column)."""
+        return self._switch_cost(self.warmup_steps.astype(float)).astype(np.int64)
+
+    @cached_property
+    def switch_ma(self) -> Floats:
+        """The wake-up charge of each switch, as extra current in the step that it starts."""
+        return self._switch_cost(self.wake_mas) / (self.step_s or 1.0)
+
+    def _switch_cost(self, from_sleep: Floats) -> Floats:
+        cost = np.tile(from_sleep, (len(from_sleep), 1))
+        if self.modes and from_sleep.any():
+            # A sensor that stays in its mode need not start again. Its part of a setting's cost
+            # is the least that any setting with this mode pays.
+            cost[:-1, :-1] = 0
+            for modes in map(np.array, self.modes.values()):
+                same = modes[:, None] == modes
+                own = np.where(same, from_sleep[:-1], np.inf).min(axis=1) * (modes != "off")
+                cost[:-1, :-1] = np.maximum(cost[:-1, :-1], ~same * own)
+        np.fill_diagonal(cost, 0)
+        return cost
+
+
+def is_outcome_table(folder: Path) -> bool:
+    return (folder / STEPS_FILE).exists() or (folder / SETTINGS_FILE).exists()
+
+
+def read_outcomes(folder: Path) -> OutcomeTable:
+    if folder.is_file():
+        raise InputError(f"{folder}: an outcome table is a folder with {STEPS_FILE} in it")
+    about = _read_about(folder / ABOUT_FILE)
+    costs, modes = _read_settings(folder / SETTINGS_FILE)
+    with open_sheet(
+        folder / STEPS_FILE,
+        lambda names: "context" in names and len(names) > 1,
+        "a column 'context' and one for each setting",
+    ) as sheet:
+        columns = _setting_columns(sheet, list(costs))
+        contexts, coded, starts = _read_steps(sheet, list(columns.values()))
+    current_ma, warmup_steps, wake_mas = np.array([costs[name] for name in (*columns, SLEEP)]).T
+    if wake_mas.any() and about.step_s is None:
+        logger.warning("%s gives no step_s, so wake_mas is spread over 1 s", folder / ABOUT_FILE)
+    return OutcomeTable(
+        contexts,
+        tuple(columns),
+        truth=coded[:, 0].copy(),
+        answers=coded[:, 1:],
+        starts=starts,
+        current_ma=current_ma,
+        warmup_steps=np.ceil(warmup_steps).astype(np.int64),
+        wake_mas=wake_mas,
+        modes={sensor: [of[name] for name in columns] for sensor, of in modes.items()},
+        step_s=about.step_s,
+        simulated=about.simulated,
+    )
+
+
+def write_outcomes(table: OutcomeTable, folder: Path) -> None:
+    write_json(folder / ABOUT_FILE, _About(step_s=table.step_s, simulated=table.simulated))
+    with sheet_writer(folder / SETTINGS_FILE, ("setting", *_COSTS, *table.modes)) as write:
+        write((SLEEP, table.sleep_ma, 0, 0, *("off" for _ in table.modes)))
+        for index, name in enumerate(table.settings):
+            costs = (table.current_ma[index], table.warmup_steps[index], table.wake_mas[index])
+            modes = (modes[index] for modes in table.modes.values())
+            write((name, *(f"{cost:.10g}" for cost in costs), *modes))
+    names = np.array([*table.contexts, ""], dtype=object)
+    with sheet_writer(folder / STEPS_FILE, ("segment", "context", *table.settings)) as write:
+        for segment, truth, answers in zip(
+            table.starts.cumsum().tolist(), table.truth, table.answers, strict=True
+        ):
+            write((segment, names[truth], *names[answers]))
+
+
+def _read_about(path: Path) -> _About:
+    if not path.exists():
+        return _About()
+    given = read_text_mapping(path, "table description")
+    check_version(path, "table description", given.get("version", _VERSION), _VERSION)
+    return validated(_About, given, path)
+
+
+def _read_settings(path: Path) -> tuple[dict[str, Floats], dict[str, dict[str, str]]]:
+    """Each setting's costs, and each sensor's mode in each setting."""
+    costs: dict[str, Floats] = {}
+    with open_sheet(
+        path, lambda names: {"setting", "current_ma"} <= set(names), "'setting' and 'current_ma'"
+    ) as sheet:
+        sensors = {
+            sheet.header[column]: column
+            for column, name in enumerate(sheet.names)
+            if name and name not in ("setting", *_COSTS)
+        }
+        modes: dict[str, dict[str, str]] = {sensor: {} for sensor in sensors}
+        for block in sheet.blocks():
+            name_column = sheet.names.index("setting")
+            names = [SLEEP if n.casefold() == SLEEP else n for n in block.texts(name_column)]
+            numbers = np.column_stack([_cost(block, sheet.names, cost, names) for cost in _COSTS])
+            for row, name in enumerate(names):
+                if not name or name in costs:
+                    raise block.error(row, name_column, "is empty or stands twice")
+                costs[name] = numbers[row]
+            for sensor, column in sensors.items():
+                spelled = (mode.casefold() or "off" for mode in block.texts(column))
+                modes[sensor].update(zip(names, spelled, strict=True))
+    if SLEEP not in costs:
+        raise InputError(f"{path}: needs a row '{SLEEP}' with the current when all sensors are off")
+    for name, (current_ma, *_) in costs.items():
+        if current_ma < costs[SLEEP][0]:
+            raise InputError(
+                f"{path}: setting '{name}' draws {current_ma:g} mA, less than '{SLEEP}'; "
+                "current_ma includes the sleep current"
+            )
+    return costs, modes
+
+
+def _cost(block: Block, columns: list[str], cost: str, settings: list[str]) -> Floats:
+    if cost not in columns:
+        return np.zeros(len(settings))
+    numbers = block.numbers(columns.index(cost))
+    if cost != "current_ma":
+        numbers = np.nan_to_num(numbers)
+    for row in np.flatnonzero(~(numbers >= 0)).tolist():
+        fault = "a negative" if numbers[row] < 0 else "no"
+        raise InputError(
+            f"{block.path}: line {block.lines[row]}: setting '{settings[row]}' has {fault} {cost}"
+        )
+    return numbers
+
+
+def _setting_columns(sheet: Sheet, priced: list[str]) -> dict[str, int]:
+    """The column of each setting that has answers, in the order of the settings file."""
+    spellings = {plain_name(name): name for name in priced} | {name: name for name in priced}
+    columns: dict[str, int] = {}
+    for column, (header, plain) in enumerate(zip(sheet.header, sheet.names, strict=True)):
+        if plain in ("context", "segment", SLEEP) or not header:
+            continue
+        name = spellings.get(header) or spellings.get(plain)
+        if name is None:
+            raise InputError(
+                f"{sheet.path}: setting '{header}' has no current in {SETTINGS_FILE}, "
+                f"which lists: {listing(priced)}"
+            )
+        if columns.setdefault(name, column) != column:
+            raise InputError(f"{sheet.path}: setting '{name}' has two columns")
+    if missing := [name for name in priced if name != SLEEP and name not in columns]:
+        raise InputError(f"{sheet.path}: has no column for the settings {listing(missing)}")
+    if not columns:
+        raise InputError(f"{sheet.path}: has no column with a setting's answers")
+    return {name: columns[name] for name in priced if name != SLEEP}
+
+
+class _Codes(dict[str, int]):
+    """Codes for cells. Spellings that differ only in letter case are one context."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._by_folded = {"": BLANK, UNKNOWN: BLANK}
+        self.contexts: list[str] = []
+
+    def __missing__(self, text: str) -> int:
+        if text.casefold() not in self._by_folded:
+            if len(self.contexts) == MAX_CONTEXTS:
+                raise InputError(f"{self._path}: over the limit of {MAX_CONTEXTS} contexts")
+            self._by_folded[text.casefold()] = len(self.contexts)
+            self.contexts.append(text)
+        return self.setdefault(text, self._by_folded[text.casefold()])
+
+
+def _read_steps(sheet: Sheet, settings: list[int]) -> tuple[tuple[str, ...], Ints, Bools]:
+    """Contexts in order of name; the codes of truth and answers; where segments start."""
+    codes, blocks, starts, segment = _Codes(sheet.path), [], [], None
+    for block in sheet.blocks():
+        blocks.append(
+            np.column_stack(
+                [
+                    np.fromiter(map(codes.__getitem__, block.texts(column)), np.int16)
+                    for column in (sheet.names.index("context"), *settings)
+                ]
+            )
+        )
+        if "segment" in sheet.names:
+            segments = block.texts(sheet.names.index("segment"))
+        else:
+            segments = [""] * len(block.lines)
+        starts += [
+            now != before for now, before in zip(segments, [segment, *segments], strict=False)
+        ]
+        segment = segments[-1]
+    if not codes.contexts:
+        raise InputError(f"{sheet.path}: names no context")
+    contexts = tuple(sorted(codes.contexts, key=str.casefold))
+    recode = np.array([*map(contexts.index, codes.contexts), BLANK], np.int16)
+    return contexts, np.concatenate([recode[block] for block in blocks]), np.array(starts)

@@ -1,0 +1,209 @@
+"""Traces: one SQLite file for each unbroken recording, with samples in array chunks."""
+
+import re
+import sqlite3
+from collections.abc import Iterable
+from itertools import takewhile
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from worthsense.errors import InputError, listing
+from worthsense.formats.database import Schema
+from worthsense.labels import Span
+from worthsense.recording import Recording
+from worthsense.samples import CHANNELS, NS_PER_S, Kind, Samples
+
+SUFFIX = ".trace"
+_CHUNK_ROWS = 4096
+_SCHEMA = Schema(
+    "trace",
+    application_id=int.from_bytes(b"wsTR"),
+    version=1,
+    tables="""
+    CREATE TABLE about (person TEXT NOT NULL, simulated INTEGER NOT NULL, start_wall_ns INTEGER,
+                        utc_offset_s INTEGER NOT NULL, duration_ns INTEGER NOT NULL);
+    CREATE TABLE sensors (name TEXT PRIMARY KEY, kind TEXT NOT NULL, rate_hz REAL NOT NULL);
+    CREATE TABLE chunks (sensor TEXT NOT NULL, first_ns INTEGER NOT NULL, last_ns INTEGER NOT NULL,
+                         times BLOB NOT NULL, samples BLOB NOT NULL);
+    CREATE INDEX chunks_by_time ON chunks (sensor, last_ns);
+    CREATE TABLE labels (task TEXT NOT NULL, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL,
+                         label TEXT NOT NULL);
+    CREATE INDEX labels_by_time ON labels (task, end_ns);
+    """,
+)
+
+
+def _stored_type(kind: Kind) -> str:
+    # Coordinates and network ids need doubles; the bulk of a trace, acceleration, does not.
+    return "<f4" if kind is Kind.ACCELEROMETER else "<f8"
+
+
+class TraceWriter:
+    """Takes each sensor's samples in time order, and labels that do not overlap within a task."""
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        person: str = "",
+        simulated: bool = False,
+        start_wall_ns: int | None = None,
+        utc_offset_s: int = 0,
+    ) -> None:
+        self._path = path
+        self._database = _SCHEMA.open_to_write(path)
+        self._database.execute(
+            "INSERT INTO about VALUES (?, ?, ?, ?, 0)",
+            (person, simulated, start_wall_ns, utc_offset_s),
+        )
+        # For each sensor: how many intervals were regular, and their total length.
+        self._regular: dict[str, tuple[int, int]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            with _SCHEMA.explaining(self._path):
+                self._database.commit()
+        finally:
+            self._database.close()
+
+    def add(self, sensor: str, kind: Kind, samples: Samples) -> None:
+        if not len(samples):
+            return
+        period_ns = self._period_ns(sensor, samples)
+        chunks = (samples[row : row + _CHUNK_ROWS] for row in range(0, len(samples), _CHUNK_ROWS))
+        with _SCHEMA.explaining(self._path):
+            self._database.executemany(
+                "INSERT INTO chunks VALUES (?, ?, ?, ?, ?)",
+                (
+                    (
+                        sensor,
+                        int(chunk.t_ns[0]),
+                        int(chunk.t_ns[-1]),
+                        chunk.t_ns.astype("<i8").tobytes(),
+                        chunk.values.astype(_stored_type(kind)).tobytes(),
+                    )
+                    for chunk in chunks
+                ),
+            )
+            self._database.execute(
+                "INSERT INTO sensors VALUES (?, ?, ?) "
+                "ON CONFLICT (name) DO UPDATE SET rate_hz = excluded.rate_hz",
+                (sensor, kind, NS_PER_S / period_ns if period_ns else 0.0),
+            )
+            self._database.execute(
+                "UPDATE about SET duration_ns = max(duration_ns, ?)",
+                (int(samples.t_ns[-1]) + max(1, round(period_ns)),),
+            )
+
+    def label(self, task: str, spans: Iterable[Span]) -> None:
+        with _SCHEMA.explaining(self._path):
+            self._database.executemany(
+                "INSERT INTO labels VALUES (?, ?, ?, ?)", ((task, *span) for span in spans)
+            )
+
+    def _period_ns(self, sensor: str, samples: Samples) -> float:
+        """The mean time between samples so far, leaving out gaps."""
+        count, total_ns = self._regular.get(sensor, (0, 0))
+        intervals_ns = np.diff(samples.t_ns)
+        intervals_ns = intervals_ns[intervals_ns > 0]
+        if len(intervals_ns):
+            regular_ns = intervals_ns[intervals_ns <= 5 * np.quantile(intervals_ns, 0.9)]
+            count, total_ns = count + len(regular_ns), total_ns + int(regular_ns.sum())
+            self._regular[sensor] = count, total_ns
+        return total_ns / count if count else 0.0
+
+
+class Trace(Recording):
+    def __init__(self, path: Path) -> None:
+        self.path, self.name = path, path.stem
+        self._database: sqlite3.Connection | None = None
+        with _SCHEMA.explaining(path):
+            about = self._query("SELECT * FROM about").fetchone()
+            sensors = self._query("SELECT * FROM sensors ORDER BY rowid").fetchall()
+            self.tasks = tuple(task for (task,) in self._query("SELECT DISTINCT task FROM labels"))
+        self._close()
+        if not about or not sensors:
+            raise InputError(f"{path}: the trace holds no samples")
+        self.person, simulated, self.start_wall_ns, self.utc_offset_s, self.duration_ns = about
+        self.simulated = bool(simulated)
+        super().__init__(
+            {name: Kind(kind) for name, kind, _ in sensors},
+            {name: rate_hz for name, _, rate_hz in sensors},
+        )
+
+    def spans(self, task: str, start_ns: int, end_ns: int) -> list[Span]:
+        with _SCHEMA.explaining(self.path):
+            later = self._query(
+                "SELECT start_ns, end_ns, label FROM labels WHERE task = ? AND end_ns > ? "
+                "ORDER BY end_ns",
+                task,
+                start_ns,
+            )
+            return [Span(*row) for row in takewhile(lambda row: row[0] < end_ns, later)]
+
+    def was_running(self, start_ns: int, end_ns: int) -> bool:
+        return any(len(self.read(sensor, start_ns, end_ns)) for sensor in self.rates_hz)
+
+    def release(self) -> None:
+        super().release()
+        self._close()
+
+    def _load(self, sensor: str, start_ns: int, end_ns: int) -> tuple[int, int, Samples]:
+        kind = self.sensors[sensor].kind
+        chunks, until_ns = [], 2**62
+        with _SCHEMA.explaining(self.path):
+            for first_ns, times, values in self._query(
+                "SELECT first_ns, times, samples FROM chunks WHERE sensor = ? AND last_ns >= ? "
+                "ORDER BY last_ns",
+                sensor,
+                start_ns,
+            ):
+                if first_ns >= end_ns:
+                    until_ns = first_ns
+                    break
+                rows = np.frombuffer(values, _stored_type(kind)).reshape(-1, len(CHANNELS[kind]))
+                chunks.append(Samples(np.frombuffer(times, "<i8"), rows))
+        return start_ns, until_ns, Samples.join(chunks) if chunks else Samples.empty(kind)
+
+    def _query(self, sql: str, *parameters: object) -> sqlite3.Cursor:
+        # Opened on demand: a folder can hold more traces than a process may have files open.
+        if self._database is None:
+            self._database = _SCHEMA.open_to_read(self.path)
+        return self._database.execute(sql, parameters)
+
+    def _close(self) -> None:
+        if self._database is not None:
+            self._database.close()
+            self._database = None
+
+
+def holds_traces(folder: Path) -> bool:
+    return any(folder.glob(f"*{SUFFIX}"))
+
+
+def open_traces(source: Path, people: str | None = None) -> list[Trace]:
+    """A trace, or those in a folder. `people` picks some, as in `1-14,anna`."""
+    paths = sorted(source.glob(f"*{SUFFIX}")) if source.is_dir() else [source]
+    if not paths:
+        raise InputError(f"{source}: holds no {SUFFIX} files; 'worthsense import' makes them")
+    traces = [Trace(path) for path in paths]
+    if people is None:
+        return traces
+    choices = [choice.strip() for choice in people.split(",")]
+    for choice in choices:
+        if not any(_is_person(trace.person, choice) for trace in traces):
+            known = listing(dict.fromkeys(trace.person for trace in traces if trace.person))
+            raise InputError(f"{source}: no trace is of person '{choice}'; people there: {known}")
+    return [trace for trace in traces if any(_is_person(trace.person, each) for each in choices)]
+
+
+def _is_person(person: str, choice: str) -> bool:
+    numbers = re.fullmatch(r"(\d+)-(\d+)", choice)
+    if numbers and person.isdecimal():
+        return int(numbers[1]) <= int(person) <= int(numbers[2])
+    return person == choice

@@ -1,0 +1,1 @@
+"""Turning recordings in other formats into traces. None of this needs an extra."""

@@ -1,0 +1,1 @@
+"""Searching an outcome table for the front of policies."""

@@ -1,0 +1,1 @@
+"""Fitting a recogniser, and writing its outcome table."""

@@ -1,0 +1,165 @@
+"""What to train: the task, the step and the settings, from a config or from the traces."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from worthsense.config import ConfigFile
+from worthsense.currents import DEFAULT_PROFILE, Currents, load_profile
+from worthsense.errors import InputError, listing
+from worthsense.labels import DEFAULT_TASK
+from worthsense.modes import OFF, ON, WAKE_ON_MOTION, Mode, Sensor, Setting, every_setting
+from worthsense.recognition.features import Recipe
+from worthsense.recognition.motion import MIN_WINDOW_SAMPLES, window_length
+from worthsense.recognition.recogniser import match_sensors
+from worthsense.recording import Recording
+from worthsense.samples import DAY_S, MONITORS, Kind, to_ns
+
+MAX_SETTINGS = 512
+# Two strides of a slow walk, and a whole number of samples at 25 and 50 Hz.
+_MOTION_STEP_S = 2.56
+_OTHER_STEP_S = 10.0
+_LONGEST_DEFAULT_STEP_S = 60.0
+_RATES_HZ = (2, 5, 10, 25, 50)
+# In a shorter recording the time of day only gives away the order of the protocol.
+_DAYS_FOR_TIME_OF_DAY = 3
+
+
+@dataclass(frozen=True)
+class Plan:
+    task: str
+    recipe: Recipe
+    sensors: Mapping[str, Sensor]
+    settings: Mapping[str, Setting]
+    currents: Currents
+
+
+def make_plan(
+    recordings: Sequence[Recording],
+    file: ConfigFile | None = None,
+    *,
+    task: str | None = None,
+    step_s: float | None = None,
+    portable: bool = False,
+) -> Plan:
+    task = _task(recordings, file, task)
+    recorded = _recorded_sensors(recordings)
+    if file is None:
+        days = sum(recording.duration_ns for recording in recordings) / to_ns(DAY_S)
+        sensors = {
+            name: sensor
+            for name, sensor in recorded.items()
+            if sensor.kind is not Kind.TIME_OF_DAY or days >= _DAYS_FOR_TIME_OF_DAY
+        }
+    else:
+        sensors = _configured_sensors(file, recorded)
+        step_s = step_s or file.config.tasks[task].step_s
+    if not sensors:
+        raise InputError("the traces hold no sensor that a context can be recognised from")
+    step_s = step_s or _default_step_s(sensors)
+    settings = file.config.named_settings if file else {}
+    if not settings:
+        sensors = {
+            name: replace(
+                sensor, modes=sensor.modes or _default_modes(sensor, step_s, len(sensors))
+            )
+            for name, sensor in sensors.items()
+        }
+        if math.prod(len(sensor.modes) for sensor in sensors.values()) <= MAX_SETTINGS + 1:
+            settings = every_setting(sensors)
+    if not 0 < len(settings) <= MAX_SETTINGS:
+        raise InputError(f"training takes 1 to {MAX_SETTINGS} settings; list some under 'settings'")
+    _check_settings(settings, sensors, step_s)
+    used = {name: sensors[name] for name in sensors if any(name in s for s in settings.values())}
+    profile = file.currents().profile if file else load_profile(DEFAULT_PROFILE)
+    return Plan(task, Recipe(step_s, portable), used, settings, Currents(profile, used))
+
+
+def _task(recordings: Sequence[Recording], file: ConfigFile | None, chosen: str | None) -> str:
+    labelled = sorted({task for recording in recordings for task in recording.tasks})
+    if not labelled:
+        raise InputError("the traces have no labels to learn from")
+    tasks = list(file.config.tasks) if file else labelled
+    task = chosen or (tasks[0] if len(tasks) == 1 else DEFAULT_TASK)
+    if file and task not in tasks:
+        raise InputError(f"{file.path}: has no task '{task}'; give --task, one of {listing(tasks)}")
+    if task not in labelled:
+        raise InputError(
+            f"the traces have no labels for task '{task}', only for {listing(labelled)}"
+        )
+    return task
+
+
+def _recorded_sensors(recordings: Sequence[Recording]) -> dict[str, Sensor]:
+    """Each sensor at the median of its rates, so that most recordings can serve its modes."""
+    seen: dict[str, list[Sensor]] = {}
+    for recording in recordings:
+        for name, sensor in recording.sensors.items():
+            if sensor.kind not in MONITORS:
+                seen.setdefault(name, []).append(sensor)
+    return {
+        name: sorted(each, key=lambda sensor: sensor.max_rate_hz)[(len(each) - 1) // 2]
+        for name, each in seen.items()
+    }
+
+
+def _configured_sensors(file: ConfigFile, recorded: Mapping[str, Sensor]) -> dict[str, Sensor]:
+    offered = {
+        n: sensor for n, sensor in file.config.offered.items() if sensor.kind not in MONITORS
+    }
+    names = match_sensors(offered, recorded)
+    in_settings = {name for setting in file.config.named_settings.values() for name in setting}
+    for name in (in_settings or offered.keys()) - names.keys():
+        raise InputError(
+            f"{file.path}: sensors.{name}: not in the traces, which have {listing(recorded)}"
+        )
+    return {
+        name: replace(offered[name], max_rate_hz=recorded[found].max_rate_hz)
+        for name, found in names.items()
+    }
+
+
+def _default_step_s(sensors: Mapping[str, Sensor]) -> float:
+    """Long enough for the slowest sensor to deliver in every step."""
+    kinds = {sensor.kind for sensor in sensors.values()}
+    needed_s = max(
+        (MIN_WINDOW_SAMPLES + 1 if sensor.kind is Kind.ACCELEROMETER else 1)
+        / max(sensor.max_rate_hz, 1 / _LONGEST_DEFAULT_STEP_S)
+        for sensor in sensors.values()
+    )
+    step_s = _MOTION_STEP_S if Kind.ACCELEROMETER in kinds else _OTHER_STEP_S
+    return (
+        step_s if needed_s <= step_s else min(math.ceil(needed_s - 0.01), _LONGEST_DEFAULT_STEP_S)
+    )
+
+
+def _default_modes(sensor: Sensor, step_s: float, sensor_count: int) -> tuple[Mode, ...]:
+    if sensor.kind is not Kind.ACCELEROMETER:
+        return OFF, ON
+    modes = [Mode.parse(f"{rate_hz}hz") for rate_hz in _RATES_HZ]
+    modes = [mode for mode in modes if sensor.allows(mode)]
+    own_hz = float(f"{sensor.max_rate_hz:.2g}")
+    if 0 < own_hz < _RATES_HZ[-1] and (not modes or own_hz > 1.25 * modes[-1].rate_hz):
+        modes.append(Mode.parse(f"{own_hz:f}hz"))
+    modes = [mode for mode in modes if window_length(mode.rate_hz, step_s) >= MIN_WINDOW_SAMPLES]
+    if sensor_count > 1:
+        # Each further sensor doubles the settings, so keep to one slow rate and the fastest.
+        modes = list(dict.fromkeys(modes[1:2] + modes[-1:]))
+    return OFF, WAKE_ON_MOTION, *modes
+
+
+def _check_settings(
+    settings: Mapping[str, Setting], sensors: Mapping[str, Sensor], step_s: float
+) -> None:
+    for name, setting in settings.items():
+        for sensor, mode in setting.items():
+            if not sensors[sensor].allows(mode):
+                raise InputError(
+                    f"setting '{name}' needs {mode}, and '{sensor}' was recorded at "
+                    f"{sensors[sensor].max_rate_hz:.3g} Hz"
+                )
+            if mode.rate_hz and window_length(mode.rate_hz, step_s) < MIN_WINDOW_SAMPLES:
+                raise InputError(
+                    f"setting '{name}': {mode} gives fewer than {MIN_WINDOW_SAMPLES} samples in a "
+                    f"step of {step_s:g} s; take a higher rate or a longer step"
+                )

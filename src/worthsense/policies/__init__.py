@@ -1,0 +1,1 @@
+"""Policies choose the setting of each step and report the context."""

@@ -1,0 +1,20 @@
+"""Loading a policy of any family."""
+
+from pathlib import Path
+
+from worthsense.errors import InputError, listing
+from worthsense.formats.documents import check_version, read_text_mapping, validated
+from worthsense.policies.base import VERSION, PolicyFile
+from worthsense.policies.static import StaticFile
+from worthsense.policies.table import TableFile
+
+FAMILIES: dict[str, type[PolicyFile]] = {"static": StaticFile, "table": TableFile}
+
+
+def load_policy(path: Path) -> PolicyFile:
+    given = read_text_mapping(path, "policy")
+    check_version(path, "policy", given.get("version"), VERSION)
+    family = given.get("family")
+    if not isinstance(family, str) or family not in FAMILIES:
+        raise InputError(f"{path}: family: not a known policy; allowed: {listing(FAMILIES)}")
+    return validated(FAMILIES[family], given, path)

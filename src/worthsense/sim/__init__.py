@@ -1,0 +1,1 @@
+"""Recorded and simulated input, on a real or a virtual clock."""
