@@ -14,7 +14,9 @@ from worthsense.errors import WorthsenseError
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
-_EXTRA_OF = dict.fromkeys(("joblib", "matplotlib", "moocore", "scipy", "sklearn"), "lab") | dict.fromkeys(("dask", "distributed"), "cluster")
+_EXTRA_OF = dict.fromkeys(
+    ("joblib", "matplotlib", "moocore", "scipy", "sklearn"), "lab"
+) | dict.fromkeys(("dask", "distributed"), "cluster")
 
 app = App(
     name="worthsense",

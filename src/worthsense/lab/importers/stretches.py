@@ -85,11 +85,12 @@ class Stretches(ExitStack):
             stamps_ns, counts = np.unique(t_ns, return_counts=True)
             self._period_ns = int(np.median(np.diff(stamps_ns) // counts[:-1]))
         count = len(t_ns) if ends else int(t_ns.searchsorted(t_ns[-1] - _LONGEST_SETBACK_NS))
-        if len(t_ns) - t_ns.searchsorted(t_ns[-1]) > MAX_ROWS_AT_ONE_TIME:
+        last_rows = len(t_ns) - int(t_ns.searchsorted(t_ns[-1]))
+        if last_rows > MAX_ROWS_AT_ONE_TIME:
             raise InputError(f"{self._source}: line {rows.lines[-1]}: time stands still")
         self._waiting = None if ends else rows[count:]
         if count:
-            self._written_ns = int(t_ns[-1] + self._period_ns if ends else t_ns[count])
+            self._written_ns = int(t_ns[-1] + last_rows * self._period_ns if ends else t_ns[count])
             self._store(self._trace, rows[:count], t_ns[:count])
         if ends:
             self.close()

@@ -96,10 +96,10 @@ def _is_epoch(number: float, unit: str) -> bool:
 
 def _guess_unit(numbers: Floats, has_acceleration: bool, block: Block) -> str:
     """Units lie a factor of 1000 apart, so only one gives a likely date or a likely rate."""
-    stride = max(1, min(200, len(numbers) // 2))
-    interval = (
-        float(np.median(numbers[stride:] - numbers[:-stride])) / stride if numbers[1:].size else 0
-    )
+    # Over several rows, since clocks can be coarse and rows can come in bursts.
+    stride = max(min(200, len(numbers) // 10), len(numbers) // len(np.unique(numbers)))
+    rises = numbers[stride:] - numbers[:-stride]
+    interval = float(np.median(rises)) / stride if len(rises) else 0.0
     seconds = {unit: interval * ns / NS_PER_S for unit, ns in NS_PER_UNIT.items()}
     for unit in NS_PER_UNIT:
         if _is_epoch(numbers[0], unit) and (seconds[unit] < 10 or not has_acceleration):
