@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -58,7 +59,7 @@ def plain_name(header: str) -> str:
 @lru_cache(maxsize=4096)
 def cell_text(cell: str) -> str:
     """A cell's text, without stray spaces or the quote that `sheet_writer` guards it with."""
-    text = cell.strip()
+    text = unicodedata.normalize("NFC", cell.strip())
     return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
 
 

@@ -2,6 +2,8 @@
 
 import re
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 
 import numpy as np
@@ -14,8 +16,13 @@ NS_PER_UNIT = {"s": NS_PER_S, "ms": 10**6, "us": 10**3, "ns": 1}
 _EPOCH_RANGE_S = (946_684_800, 4_102_444_800)  # the years 2000 to 2100
 _MAX_NS = 2**62
 _LOOKS_LIKE_DATE = re.compile(r".*(:|\d[-/]\d|\d\.\d+\.\d)")
-_YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)")
-_DOTTED = re.compile(r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})")
+_DATE_AND_CLOCK = re.compile(r"(.+?),?[ T]+(\d\d?)(:.+?) ?(UTC)?")
+_DATE_PATTERNS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y"),
+    *("%m-%d-%Y", "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
+)
+# The years 2000 to 2100 as a spreadsheet's count of days.
+_SERIAL_RANGE = (36_526, 73_051)
 
 
 class Timestamps:
@@ -33,6 +40,8 @@ class Timestamps:
     ) -> None:
         self._column, self._date_column, self._pattern = column, date_column, pattern
         self._unit = None
+        self._date_patterns: Sequence[str] = _DATE_PATTERNS
+        self._iso_dates: dict[str, str] = {}
         self.utc_offset_s: int | None = None  # stays None unless the times are wall times
         if pattern or _LOOKS_LIKE_DATE.match(first.columns[column][0]):
             start = self._moment(first, 0)
@@ -74,20 +83,29 @@ class Timestamps:
         try:
             if self._pattern:
                 return datetime.strptime(text, self._pattern)
-            if date := _YEAR_FIRST.match(text) or _DOTTED.match(text):
-                clock = re.sub(r"^[ T]+(\d:)", r" 0\1", text[date.end() :].upper())
-                text = f"{date['year']}-{date['month']:0>2}-{date['day']:0>2}{clock}"
-            return datetime.fromisoformat(
-                text.removesuffix("UTC").strip() + "Z" * text.endswith("UTC")
-            )
+            if parts := _DATE_AND_CLOCK.fullmatch(text):
+                date, hour, rest, utc = parts.groups()
+                text = f"{self._iso_date(date)}T{hour:0>2}{rest}{'Z' if utc else ''}"
+            return datetime.fromisoformat(text)
         except ValueError:
             cause = (
                 "does not fit --time-format"
                 if self._pattern
-                else "is no ISO date and time; say how it is written, "
+                else "is no date and time, or an ambiguous one; say how it is written, "
                 "as in --time-format '%d/%m/%Y %H:%M:%S.%f'"
             )
             raise block.error(row, self._column, cause) from None
+
+    def _iso_date(self, text: str) -> str:
+        """A date that reads only one way, such as 14/03/2026, settles how the later ones read."""
+        if text not in self._iso_dates:
+            readings = {}
+            for pattern in self._date_patterns:
+                with suppress(ValueError):
+                    readings[pattern] = datetime.strptime(text, pattern).date().isoformat()
+            (self._iso_dates[text],) = set(readings.values())
+            self._date_patterns = list(readings)
+        return self._iso_dates[text]
 
 
 def _is_epoch(number: float, unit: str) -> bool:
@@ -100,6 +118,11 @@ def _guess_unit(numbers: Floats, has_acceleration: bool, block: Block) -> str:
     stride = max(min(200, len(numbers) // 10), len(numbers) // len(np.unique(numbers)))
     rises = numbers[stride:] - numbers[:-stride]
     interval = float(np.median(rises)) / stride if len(rises) else 0.0
+    if _SERIAL_RANGE[0] < numbers[0] < _SERIAL_RANGE[1] and interval < 0.01:
+        raise InputError(
+            f"{block.path}: the time {numbers[0]:.3f} looks like a spreadsheet's count of days; "
+            "save the column as dates, or give --time-unit"
+        )
     seconds = {unit: interval * ns / NS_PER_S for unit, ns in NS_PER_UNIT.items()}
     for unit in NS_PER_UNIT:
         if _is_epoch(numbers[0], unit) and (seconds[unit] < 10 or not has_acceleration):
