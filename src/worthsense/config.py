@@ -1,5 +1,6 @@
 """The config file."""
 
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
@@ -138,7 +139,17 @@ class ConfigFile(NamedTuple):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls(path, validated(Config, read_text_mapping(path, "config"), path))
+        """A sensor without `warmup_s` gets the wake-up time that its profile has measured."""
+        given = read_text_mapping(path, "config")
+        config = validated(Config, given, path)
+        # `currents` reports a bad profile. One that is yet to be calibrated must not stop us here.
+        with suppress(InputError, OSError):
+            profile = load_profile(config.currents, path.parent)
+            for name, sensor in config.sensors.items():
+                wake_up = profile.wake_up(name, config.offered[name].kind)
+                if wake_up and sensor.warmup_s is None:
+                    given["sensors"][name] = given["sensors"][name] | {"warmup_s": wake_up.time_s}
+        return cls(path, validated(Config, given, path))
 
     def currents(self) -> Currents:
         with concerning(f"{self.path}: currents"):

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from worthsense.errors import InputError, listing
 from worthsense.formats.documents import Strict, check_version, read_text_mapping, validated
-from worthsense.modes import OFF, WAKE_ON_MOTION, Mode, ModeField, Sensor, Setting
+from worthsense.modes import CACHED, OFF, ON, WAKE_ON_MOTION, Mode, ModeField, Sensor, Setting
 from worthsense.samples import MONITORS, Kind
 
 DEFAULT_PROFILE = "galaxy-s4"
@@ -22,13 +22,30 @@ class Measurement(Strict):
     # Keyed by a sensor's name or its kind.
     modes: dict[str, ModeField]
     current_ma: NonNegativeFloat
+    # Half the width of a 95% interval, here of the current above sleep.
+    uncertainty_ma: NonNegativeFloat | None = None
+
+
+class WakeUp(Strict):
+    """From switching a sensor on to its first sample."""
+
+    time_s: NonNegativeFloat
+    # On top of what the sensor draws in that time when it is already running.
+    charge_mas: NonNegativeFloat
+    uncertainty_mas: NonNegativeFloat | None = None
 
 
 class Profile(Strict):
     version: int = _VERSION
     sleep_ma: NonNegativeFloat
+    sleep_uncertainty_ma: NonNegativeFloat | None = None
     supply_v: PositiveFloat
     measurements: tuple[Measurement, ...]
+    # Keyed by a sensor's name or its kind.
+    wake_ups: dict[str, WakeUp] = Field(default_factory=dict)
+
+    def wake_up(self, name: str, kind: Kind) -> WakeUp | None:
+        return self.wake_ups.get(name) or self.wake_ups.get(kind)
 
     @model_validator(mode="after")
     def _totals(self) -> "Profile":
@@ -76,8 +93,13 @@ class Currents:
             self._known_ma[modes] = self.sleep_ma + self._above_sleep_ma(running)
         return self._known_ma[modes]
 
+    def wake_mas(self, sensor_name: str) -> float:
+        """The charge of switching a sensor on, beyond its running current."""
+        wake_up = self.profile.wake_up(sensor_name, self._sensors[sensor_name].kind)
+        return wake_up.charge_mas if wake_up else 0.0
+
     def mean_ma(self, setting: Setting, step_s: float) -> float:
-        """The mean current of a setting whose periodic sensors wake together."""
+        """The mean current of a setting whose periodic sensors wake together, wake-ups included."""
         shares = {
             name: self._sensors[name].on_share(mode, step_s) for name, mode in setting.items()
         }
@@ -86,7 +108,11 @@ class Currents:
             running = {name: mode.steady for name, mode in setting.items() if shares[name] >= share}
             mean_ma += (share - done) * self.running_ma(running)
             done = share
-        return mean_ma
+        return mean_ma + sum(
+            self.wake_mas(name) / (mode.every_steps * step_s)
+            for name, mode in setting.items()
+            if shares[name] < 1
+        )
 
     def _above_sleep_ma(self, running: Setting) -> float:
         left = [
@@ -104,6 +130,8 @@ class Currents:
 
     def _unmeasured_ma(self, key: str, mode: Mode) -> float:
         """Reads a rate off the line through the nearest measured ones; wake on motion is 0 Hz."""
+        if mode == CACHED and (scan := frozenset({(key, ON)})) in self._measured_ma:
+            return self._measured_ma[scan]  # no saving is claimed until it is measured
         rates = sorted(
             (alone.rate_hz, current_ma)
             for modes, current_ma in self._measured_ma.items()

@@ -19,8 +19,10 @@ MAX_RATE_HZ = 1000
 RATE_TOLERANCE = 1.1
 
 _MODE = re.compile(
-    r"(?:(?P<word>on|wake_on_motion)|(?P<rate>\d+(?:\.\d+)?) ?hz)(?:_every_(?P<every>\d{1,6}))?"
+    r"(?:(?P<word>on|scan|connected|cached|wake_on_motion)|(?P<rate>\d+(?:\.\d+)?) ?hz)"
+    r"(?:_every_(?P<every>\d{1,6}))?"
 )
+_SPELLINGS = {"scan": "on", "connected": "on"}
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,8 @@ class Mode:
         match = _MODE.fullmatch(spelled)
         if not match:
             raise InputError(
-                f"'{spelled}' is not a mode; allowed: off, on, wake_on_motion, a rate such as 5hz, "
-                "or a periodic mode such as on_every_15"
+                f"'{spelled}' is not a mode; allowed: off, on, cached, wake_on_motion, "
+                "a rate such as 5hz, or a periodic mode such as on_every_15"
             )
         rate_hz, every_steps = float(match["rate"] or 0), int(match["every"] or 1)
         if every_steps < 1 or (match["rate"] and not 0 < rate_hz <= MAX_RATE_HZ):
@@ -48,7 +50,12 @@ class Mode:
                 f"'{spelled}' is out of range; allowed: rates above 0 up to {MAX_RATE_HZ}hz, "
                 "and periods of 1 step or more"
             )
-        return cls(match["word"] or f"{rate_hz:g}hz", rate_hz, every_steps)
+        word = _SPELLINGS.get(match["word"], match["word"])
+        return cls(word or f"{rate_hz:g}hz", rate_hz, every_steps)
+
+    @classmethod
+    def at(cls, rate_hz: float) -> Self:
+        return cls(f"{rate_hz:g}hz", rate_hz)
 
     def __str__(self) -> str:
         return f"{self.word}_every_{self.every_steps}" if self.periodic else self.word
@@ -65,10 +72,12 @@ class Mode:
     @cached_property
     def demand(self) -> tuple[bool, float]:
         """Orders the modes of one sensor: each delivers all that a lesser one does."""
-        return self.word != "off", self.rate_hz
+        return self.word != "off", -1.0 if self.word == "cached" else self.rate_hz
 
 
 OFF, ON, WAKE_ON_MOTION = Mode("off"), Mode("on"), Mode("wake_on_motion")
+# The networks that the system has seen by itself, without a scan of ours.
+CACHED = Mode("cached")
 
 ModeField = Annotated[Mode, PlainValidator(Mode.parse), PlainSerializer(str)]
 
@@ -82,13 +91,21 @@ def check_mode(kind: Kind, mode: Mode) -> None:
     if mode == OFF:
         return
     if kind is Kind.ACCELEROMETER:
-        if mode.steady == ON:
+        if mode.steady in (ON, CACHED):
             raise InputError(
                 f"'{mode}' is no mode of an accelerometer; "
                 "allowed: off, wake_on_motion, or a rate such as 50hz"
             )
-    elif mode.steady != ON:
-        raise InputError(f"'{mode}' is no mode of a {kind} sensor; allowed: off, on, on_every_N")
+    elif mode.steady != ON and (kind, mode.steady) != (Kind.WIFI, CACHED):
+        allowed = f"off, on, on_every_N{', cached' if kind is Kind.WIFI else ''}"
+        raise InputError(f"'{mode}' is no mode of a {kind} sensor; allowed: {allowed}")
+
+
+def usual_modes(kind: Kind) -> tuple[Mode, ...]:
+    """The modes worth trying where a config lists none, the most demanding last."""
+    if kind is Kind.ACCELEROMETER:
+        return WAKE_ON_MOTION, Mode.at(10), Mode.at(25), Mode.at(50)
+    return (CACHED, ON) if kind is Kind.WIFI else (ON,)
 
 
 @dataclass(frozen=True)

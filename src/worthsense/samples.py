@@ -39,7 +39,7 @@ CHANNELS: dict[Kind, tuple[str, ...]] = {
     Kind.WIFI: ("network_id", "rssi_dbm"),  # a row a network; an empty scan is one row of NaN
     Kind.HEART_RATE: ("bpm", "beat_interval_ms", "battery_share"),
     Kind.TIME_OF_DAY: ("since_midnight_s", "weekday"),  # Monday is 0
-    Kind.METER: ("current_ma",),
+    Kind.METER: ("current_ma",),  # a refused reading, such as an overload, is NaN
     Kind.BATTERY: ("level_share", "charging", "power_mw"),
 }
 

@@ -1,29 +1,37 @@
 """Building a daemon from a config. Every mistake in the config shows here, before any step."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 from worthsense.config import STARTER, ConfigFile, TaskConfig
 from worthsense.currents import Currents
 from worthsense.daemon.loop import Daemon
 from worthsense.daemon.supervisor import Supervisor
-from worthsense.drivers.base import Hookup
+from worthsense.drivers.base import BATCH_S, Hookup
 from worthsense.drivers.clock import Clock
-from worthsense.drivers.registry import driver_factory
+from worthsense.drivers.registry import DriverFactory, driver_factory
 from worthsense.engine import Engine
 from worthsense.errors import InputError, concerning
 from worthsense.tasks import find_recogniser, make_engine
 
 
+def driver_factories(
+    file: ConfigFile, clock: Clock, currents: Currents, batch_s: float = BATCH_S
+) -> Iterator[tuple[str, DriverFactory]]:
+    shared: dict[object, Any] = {}
+    for name, sensor in file.config.sensors.items():
+        offered = file.config.offered[name]
+        hookup = Hookup(name, offered, clock, currents, file.path.parent, shared, batch_s)
+        yield name, driver_factory(sensor.driver, sensor.options, hookup, file.path)
+
+
 def assemble(file: ConfigFile, clock: Clock) -> Daemon:
     currents = file.currents()
-    shared: dict[object, Any] = {}
     supervisors = []
-    for name, sensor in file.config.sensors.items():
-        hookup = Hookup(name, file.config.offered[name], clock, currents, file.path.parent, shared)
-        make_driver = driver_factory(sensor.driver, sensor.options, hookup, file.path)
+    for name, make_driver in driver_factories(file, clock, currents):
         with concerning(f"{file.path}: sensors.{name}"):
-            supervisors.append(Supervisor(name, hookup.sensor.kind, make_driver, clock))
+            supervisors.append(Supervisor(name, file.config.offered[name].kind, make_driver, clock))
     engines = {}
     for name, task in file.config.tasks.items():
         with concerning(f"{file.path}: tasks.{name}"):

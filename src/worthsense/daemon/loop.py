@@ -78,11 +78,13 @@ class Daemon:
         await Supervisor.settle(self.supervisors)
         now_ns = self.clock.now_ns()
         steps = self._first_steps(now_ns)
+        running: Setting = {}
         while True:
             end_ns = min(step.end_ns for step in steps)
             if until_ns is not None and end_ns > until_ns:
                 return
-            running = await self._switch(steps)
+            before, running = running, await self._switch(steps)
+            wake_mas = sum(self.currents.wake_mas(name) for name in running if name not in before)
             await self.clock.advance_to(end_ns)
             if (late_ns := self.clock.now_ns() - end_ns) > to_ns(_SUSPENDED_S):
                 logger.info("no steps for %.0f s: the host was asleep", late_ns / NS_PER_S)
@@ -93,6 +95,7 @@ class Daemon:
             for step in steps:
                 share = (end_ns - now_ns) / (step.end_ns - step.start_ns)
                 step.modelled_ma += share * self.currents.running_ma(running)
+                step.modelled_ma += wake_mas / step.engine.step_s
                 if step.end_ns == end_ns:
                     record = self._finish(step)
                     step.begin(end_ns)

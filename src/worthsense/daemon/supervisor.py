@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Iterable
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from typing import Any
 
 from worthsense.drivers.base import DeviceError, Driver
@@ -15,7 +15,9 @@ from worthsense.samples import Kind, Samples, to_ns
 # How long a step waits for a device, once. A device that is still busy is not waited for again.
 GRACE_S = 0.1
 HANG_S = 30.0
-RETRY_S = (0.5, 1.0, 2.0, 4.0)
+LEAVE_S = 5.0
+# Each driver says how far along this list its retries go.
+RETRY_S = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +32,7 @@ class Supervisor:
         self._read_until_ns: int | None = None
         self._batches: list[Samples] = []
         self._failures = 0
+        self._notices: set[str] = set()
         self._asked = asyncio.Event()
         # Set while there is nothing to wait for: all is done, or the device is down or overdue.
         self._settled = asyncio.Event()
@@ -51,13 +54,14 @@ class Supervisor:
     async def run(self) -> None:
         while True:
             try:
-                async with AsyncExitStack() as opened:
-                    async with asyncio.timeout(HANG_S):
-                        await opened.enter_async_context(self.driver)
-                    await self._serve()
-            except (DeviceError, OSError) as error:
-                self._fail(str(error) or f"no answer within {HANG_S:g} s")
+                await self._attempt()
+            except asyncio.CancelledError:
+                # Libraries let the cancellation of their own futures escape.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
+                self._fail("the attempt to reach the device was cancelled")
             delay_s = RETRY_S[min(self._failures, len(RETRY_S)) - 1]
+            delay_s = min(delay_s, self.driver.longest_retry_s)
             await self._clock.sleep_until(self._clock.now_ns() + to_ns(delay_s))
             self.driver = self._make_driver()
 
@@ -95,17 +99,45 @@ class Supervisor:
         self._failures += 1
         self._give_up_waiting()
 
+    async def _attempt(self) -> None:
+        """Opens the device, and serves it until it fails."""
+        entered = False
+        self.driver.on_fault = self._asked.set
+        try:
+            async with asyncio.timeout(HANG_S):
+                await self.driver.__aenter__()
+            entered = True
+            await self._serve()
+        except (DeviceError, OSError) as error:
+            self._fail(str(error) or f"no answer within {HANG_S:g} s")
+        finally:
+            if entered:
+                await self._leave()
+
+    async def _leave(self) -> None:
+        try:
+            async with asyncio.timeout(min(LEAVE_S, HANG_S)):
+                await self.driver.__aexit__(None, None, None)
+        except (DeviceError, OSError) as error:
+            logger.warning("%s: not released: %s", self.name, str(error) or "no answer")
+
     async def _serve(self) -> None:
-        applied = OFF
+        applied = None if self.driver.found_on else OFF
         while True:
             self._asked.clear()
             async with asyncio.timeout(HANG_S):
                 until_ns, self._read_until_ns = self._read_until_ns, None
-                if until_ns is not None and applied != OFF:
+                if until_ns is None and self.driver.fault:
+                    until_ns = self._clock.now_ns()  # what came before the fault still counts
+                if until_ns is not None and applied not in (None, OFF):
                     self._deliver(await self.driver.read(until_ns))
+                self.driver.check()
                 if (wanted := self.wanted) != applied:
                     await self.driver.apply(wanted)
                     applied = wanted
+            if (notice := self.driver.notice) and notice not in self._notices:
+                self._notices.add(notice)
+                logger.warning("%s: %s", self.name, notice)
             if not self._asked.is_set():
                 self._responsive = True
                 self._settled.set()

@@ -1,11 +1,13 @@
 """The contract between the daemon and a driver."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
+from worthsense.config import Address
 from worthsense.currents import Currents
 from worthsense.drivers.clock import Clock
 from worthsense.errors import WorthsenseError
@@ -13,6 +15,9 @@ from worthsense.formats.documents import Strict
 from worthsense.labels import Span
 from worthsense.modes import Mode, Sensor
 from worthsense.samples import Kind, Samples
+
+BATCH_S = 0.25
+GPSD = Address("127.0.0.1", 2947)
 
 
 class DeviceError(WorthsenseError):
@@ -25,6 +30,18 @@ class DeviceUnavailable(DeviceError):
 
 class DeviceLost(DeviceError):
     """The device stopped answering."""
+
+
+class DeviceSilent(DeviceLost):
+    """The link is up, and nothing usable has come over it for too long."""
+
+
+class OffEffect(StrEnum):
+    """What the mode `off` does to the hardware."""
+
+    POWERED_DOWN = "powered down"
+    SLOWED = "slowed"
+    STOPPED_READING = "stopped reading"
 
 
 class Origin(StrEnum):
@@ -45,6 +62,33 @@ class Hookup:
     folder: Path = Path()
     # One for the whole daemon, for drivers that have something in common.
     shared: dict[object, Any] = field(default_factory=dict)
+    # How long bytes may wait in the kernel, so that one wake-up serves many.
+    batch_s: float = BATCH_S
+
+    def path(self, given: Path) -> Path:
+        return self.folder / given.expanduser()
+
+
+@dataclass(frozen=True)
+class Host:
+    """Where to look for devices."""
+
+    root: Path = Path("/")
+    gpsd: Address = GPSD
+    # Whether silent serial ports may be written to. They could lead to anything.
+    query: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A device with the options that reach it, or else a problem with its fix."""
+
+    what: str
+    kind: Kind | None = None
+    options: Mapping[str, object] = field(default_factory=dict)
+    problem: str | None = None
+    # Serial ports that belong to this device, and must not be opened.
+    holds: tuple[str, ...] = ()
 
 
 _Options = TypeVar("_Options", bound=Strict)
@@ -56,6 +100,19 @@ class Driver(ABC, Generic[_Options]):
     kinds: ClassVar[frozenset[Kind]]
     options_model: ClassVar[type[Strict]] = Strict
     origin: Origin = Origin.LIVE
+    # True for a device that runs until it is told not to, so that even the first `off` is applied.
+    found_on: ClassVar[bool] = False
+    # The longest pause between attempts to open the device.
+    longest_retry_s: ClassVar[float] = 4.0
+    # The option that `probe --port` sets.
+    port_option: ClassVar[str] = "port"
+
+    off_effect = OffEffect.STOPPED_READING
+    bad_frames = 0
+    # What the user should know about a device that works, such as a meter set to volts.
+    notice: str | None = None
+    fault: DeviceError | None = None
+    on_fault: Callable[[], None] | None = None
 
     def __init__(self, options: _Options, hookup: Hookup) -> None:
         """Raises `InputError` if the options can never work. It does not touch the device."""
@@ -85,3 +142,18 @@ class Driver(ABC, Generic[_Options]):
     def spans(self, task: str, start_ns: int, end_ns: int) -> list[Span]:
         """The true labels, which only recorded and simulated input knows."""
         return []
+
+    @classmethod
+    async def discover(cls, host: Host) -> list[Finding]:
+        """Looks for this driver's devices, and changes nothing on them."""
+        return []
+
+    def report(self, fault: DeviceError) -> None:
+        """Tells of a failure between two calls, so that the daemon reopens the device at once."""
+        self.fault = self.fault or fault
+        if self.on_fault:
+            self.on_fault()
+
+    def check(self) -> None:
+        if self.fault:
+            raise self.fault

@@ -3,7 +3,7 @@
 import numpy as np
 
 from worthsense.currents import Currents
-from worthsense.modes import Mode
+from worthsense.modes import OFF, Mode
 from worthsense.samples import NS_PER_S, Floats, Ints, Samples, to_ns
 
 _METER_PERIOD_NS = to_ns(0.5)
@@ -24,6 +24,8 @@ class Board:
         if now_ns > self._since_ns:
             self._drawn_mah, self._before_ma = self.drawn_mah(now_ns), self.current_ma
             self._since_ns = now_ns
+        if self._modes.get(sensor, OFF) == OFF != mode:
+            self._drawn_mah += self.currents.wake_mas(sensor) * NS_PER_S / _HOUR_NS
         self._modes[sensor] = mode
         self.current_ma = self.currents.running_ma(self._modes)
 

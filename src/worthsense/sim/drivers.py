@@ -60,9 +60,10 @@ class TraceOptions(Strict):
 
 class TraceDriver(RecordingDriver[TraceOptions]):
     options_model = TraceOptions
+    port_option = "path"
 
     def __init__(self, options: TraceOptions, hookup: Hookup) -> None:
-        super().__init__(options, hookup, Trace(hookup.folder / options.path.expanduser()))
+        super().__init__(options, hookup, Trace(hookup.path(options.path)))
 
 
 class SimOptions(Strict):

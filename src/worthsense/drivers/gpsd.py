@@ -1,0 +1,108 @@
+"""A GPS receiver behind gpsd, which alone decides whether the receiver sleeps."""
+
+import asyncio
+import json
+import math
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from worthsense.drivers.base import GPSD, DeviceLost, Finding, Host
+from worthsense.drivers.decoder import Decoder, finite
+from worthsense.drivers.device import Row
+from worthsense.drivers.receiver import Receiver, ReceiverOptions, position
+from worthsense.modes import Mode
+from worthsense.samples import Kind
+
+_WATCH = b'?WATCH={"enable":true,"json":true};\n'
+_NO_RECEIVER = "gpsd has no receiver; name its port under DEVICES in /etc/default/gpsd"
+_CHUNK_BYTES = 65536
+_ANSWER_S = 2.0
+
+
+class GpsdDecoder(Decoder):
+    frame = re.compile(rb'\{"class": ?"(?:TPV|DEVICES)"[^\n]{0,4000}\n')
+    longest_bytes = 4020
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.ports: tuple[str, ...] | None = None
+        self.reports = 0  # those from a receiver, with or without a fix
+        self._time: object = None
+
+    def decode(self, frame: bytes) -> list[Row]:
+        try:
+            report = json.loads(frame)
+            if report["class"] == "DEVICES":
+                self.ports = tuple(str(device["path"]) for device in report["devices"])
+                self.notice = None if self.ports else _NO_RECEIVER
+                return []
+            self.notice, self.reports = None, self.reports + 1
+            # gpsd reports one fix several times, as its sentences come in.
+            repeated = "time" in report and report["time"] == self._time
+            if repeated or report["mode"] < 2 or not {"lat", "lon"} <= report.keys():
+                return []
+            self._time = report.get("time")
+            keys = ("lat", "lon", "speed", "eph")
+            return position(*(finite(report[key]) if key in report else math.nan for key in keys))
+        except (KeyError, TypeError, OverflowError, RecursionError) as error:
+            raise ValueError("not a report") from error
+
+
+class GpsdOptions(ReceiverOptions):
+    host: Annotated[str, Field(pattern=r"^[\w:%-]{1,63}(\.[\w:%-]{1,63})*$")] = GPSD.host
+    port: Annotated[int, Field(ge=1, le=65535)] = GPSD.port
+
+
+class Gpsd(Receiver[GpsdOptions]):
+    options_model = GpsdOptions
+    advice = "check that gpsd runs ('systemctl status gpsd') and that 'gpspipe -w' shows data"
+    _writer: asyncio.StreamWriter | None = None
+
+    @property
+    def where(self) -> str:
+        return f"gpsd at {self.options.host}:{self.options.port}"
+
+    @classmethod
+    async def discover(cls, host: Host) -> list[Finding]:
+        decoder = GpsdDecoder()
+        try:
+            async with asyncio.timeout(_ANSWER_S):
+                reader, writer = await asyncio.open_connection(*host.gpsd)
+                try:
+                    writer.write(b"?DEVICES;\n")
+                    while decoder.ports is None and (data := await reader.read(_CHUNK_BYTES)):
+                        decoder.feed(data)
+                finally:
+                    writer.close()
+        except OSError:
+            return []
+        if decoder.ports is None:
+            return []
+        return [Finding("gpsd", Kind.GPS, host.gpsd._asdict(), decoder.notice, decoder.ports)]
+
+    async def _start(self, mode: Mode) -> Mode:
+        await self._stop()
+        reader, writer = await asyncio.open_connection(self.options.host, self.options.port)
+        self._writer = writer
+        writer.write(_WATCH)
+        self._spawn(lambda: self._listen(reader, writer))
+        return mode
+
+    async def _stop(self) -> None:
+        # Without a watcher, gpsd may close the receiver's port.
+        if self._writer:
+            self._writer.close()
+            self._writer = None
+
+    async def _listen(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        decoder, earlier = GpsdDecoder(), self.bad_frames
+        while data := await reader.read(_CHUNK_BYTES):
+            reports = decoder.reports
+            rows = decoder.feed(data)
+            self.bad_frames, self.notice = earlier + decoder.bad_frames, decoder.notice
+            if decoder.reports > reports:
+                self._put(rows)
+        if writer is self._writer:
+            raise DeviceLost(f"{self.where}: the connection was closed; {self.advice}")

@@ -1,0 +1,45 @@
+"""The UNI-T UT61E and other meters with the ES51922 chip."""
+
+import re
+
+from worthsense.drivers.decoder import MeterDecoder
+from worthsense.drivers.device import Row
+from worthsense.drivers.serial_device import SerialDriver, SerialOptions
+from worthsense.samples import Kind
+
+# By the function's character and the range's.
+_COUNTS_PER_MA = {b"=0": 100_000, b"=1": 10_000, b"?0": 1000, b"?1": 100, b"00": 1}
+_WITHOUT_PARITY = bytes(byte & 0x7F for byte in range(256))
+
+
+class Ut61eDecoder(MeterDecoder):
+    frame = re.compile(rb"[0-7][0-?]{11}\r\n")
+    longest_bytes = 14
+
+    def feed(self, data: bytes) -> list[Row]:
+        # Seven bits with parity are as long as eight without, which every adapter can do.
+        return super().feed(data.translate(_WITHOUT_PARITY))
+
+    def decode(self, frame: bytes) -> list[Row]:
+        status, extremes, peaks, coupling, hold = frame[7:12]
+        counts_per_ma = _COUNTS_PER_MA.get(frame[6:7] + frame[:1])
+        counts = int(frame[1:6]) * (-1 if status & 0b100 else 1)
+        return self.reading(
+            counts / (counts_per_ma or 1),
+            # In the Hz and duty modes, the function still says current.
+            amperes=bool(counts_per_ma) and not coupling & 0b1,
+            live=not (extremes & 0b1110 or peaks & 0b110 or hold & 0b10),
+            in_range=not (status & 0b1 or peaks & 0b1000),
+            ac=bool(coupling & 0b100),
+        )
+
+
+class Ut61e(SerialDriver[SerialOptions]):
+    kinds = frozenset({Kind.METER})
+    bauds = (19200,)
+    rts = False
+    row_period_s = 0.5
+
+    @classmethod
+    def new_decoder(cls, options: SerialOptions) -> Ut61eDecoder:
+        return Ut61eDecoder()
