@@ -18,6 +18,9 @@ class Decision:
     setting: str
     context: str
     confidence: float
+    reason: str = ""  # why this setting ran, in words
+    # In an audit step: whether the context that was held is the one that all sensors give.
+    agreed: bool | None = None
 
 
 class Engine:

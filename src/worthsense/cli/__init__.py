@@ -1,15 +1,16 @@
 """The command line: one thin module for each command, with its heavy imports inside."""
 
+import io
 import logging
 import os
 import sys
-from collections.abc import Callable
+from importlib import import_module
 from importlib.metadata import version
+from pkgutil import iter_modules
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from worthsense.cli import demo, import_, optimize, replay, run, simulate, train
 from worthsense.errors import WorthsenseError
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
@@ -25,22 +26,17 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-_COMMANDS: tuple[Callable[..., None], ...] = (
-    demo.demo,
-    run.run,
-    import_.import_,
-    simulate.simulate,
-    train.train,
-    optimize.optimize,
-    replay.replay,
-)
-for _order, _command in enumerate(_COMMANDS):
-    app.command(_command, sort_key=_order)
+# A command is the function or group that has its module's name.
+for _found in iter_modules(__path__):
+    if _command := getattr(import_module(f"{__name__}.{_found.name}"), _found.name, None):
+        app.command(_command)
 
 
 def main() -> None:
     # The matrices are small: BLAS threads would only spin, and cost energy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="worthsense: %(message)s")
     logging.getLogger("worthsense").setLevel(logging.INFO)
     try:

@@ -25,7 +25,7 @@ SCHEMA = Schema(
                         start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, wall_ns INTEGER,
                         setting TEXT NOT NULL, context TEXT NOT NULL, confidence REAL NOT NULL,
                         modelled_ma REAL NOT NULL, measured_ma REAL, measured_s REAL NOT NULL,
-                        label TEXT);
+                        label TEXT, agreed INTEGER);
     """,
 )
 
@@ -58,7 +58,8 @@ class RunLog:
         when = (step.start_ns, step.end_ns, step.wall_ns)
         decision = (step.setting, step.context, step.confidence)
         energy = (step.modelled_ma, step.measured_ma, step.measured_s)
-        self._rows.append((self._run, step.task, *when, *decision, *energy, step.label))
+        checks = (step.label, step.agreed)
+        self._rows.append((self._run, step.task, *when, *decision, *energy, *checks))
         if step.end_ns - self._committed_ns >= to_ns(_COMMIT_EVERY_S):
             self._commit()
             self._committed_ns = step.end_ns
@@ -66,6 +67,6 @@ class RunLog:
     def _commit(self) -> None:
         with SCHEMA.explaining(self._path), self._database:
             self._database.executemany(
-                "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", self._rows
+                "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", self._rows
             )
         self._rows.clear()

@@ -145,4 +145,6 @@ class Daemon:
             *measured,
             step_label(spans, start_ns, end_ns),
             self.origin,
+            decision.reason,
+            decision.agreed,
         )

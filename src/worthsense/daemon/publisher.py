@@ -149,6 +149,7 @@ def _payload(step: StepRecord, previous: str | None) -> str:
             "previous": previous,
             "confidence": round(step.confidence, 3),
             "setting": step.setting,
+            "reason": step.reason,
             "time": time,
             "elapsed_s": round(step.end_ns / NS_PER_S, 3),
             "origin": step.origin,

@@ -22,6 +22,8 @@ class StepRecord:
     measured_s: float  # how much of the step the meter covered
     label: str | None
     origin: Origin
+    reason: str = ""
+    agreed: bool | None = None
 
 
 class Listener(Protocol):
