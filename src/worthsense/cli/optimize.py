@@ -1,38 +1,169 @@
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from worthsense.cli.output import FIGURES, figures, print_table, progress_bar, provenance
+from cyclopts import Parameter
 
-_SHOWN_POINTS_GIVEN_UP = (0, 0.5, 1, 2, 3, 5, 10, 20, 100)
+from worthsense.cli.output import (
+    FIGURES,
+    JsonFlag,
+    figures,
+    print_json,
+    print_table,
+    progress_bar,
+    provenance,
+)
+from worthsense.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from worthsense.lab.optimiser.choice import Choice
+    from worthsense.lab.optimiser.front import Front, Point
+
+_SHOWN_POINTS_GIVEN_UP = (0, 0.5, 1, 2, 3, 5, 10, 20)
+
+_Wished = Annotated[float | None, Parameter(group="Choosing a point (by default, the knee)")]
 
 
 def optimize(
-    outcomes: Path, /, *, out: Path, method: Literal["auto", "static", "table"] = "auto"
+    outcomes: Path,
+    /,
+    *,
+    out: Path,
+    method: Literal["auto", "static", "table", "duty"] = "auto",
+    forecast: Literal["replay", "markov", "naive"] = "replay",
+    quality: Literal["accuracy", "balanced-accuracy", "macro-f1", "delay"] = "accuracy",
+    energy: Literal["mean", "max"] = "mean",
+    max_current_ma: _Wished = None,
+    min_accuracy: _Wished = None,
+    give_up_points: _Wished = None,
+    battery_mah: _Wished = None,
+    hours: _Wished = None,
+    mix: str | None = None,
+    log: Path | None = None,
+    task: str | None = None,
+    longest_sleep_steps: int = 60,
+    effort: float = 1.0,
+    seed: int = 0,
+    as_json: JsonFlag = False,
 ) -> None:
     """Find the policies with the best trade-offs between accuracy and current.
 
-    Example: `worthsense optimize model --method table --out front`
+    Example: `worthsense optimize model --out front --battery-mah 2000 --hours 72`
 
     Args:
         outcomes: A folder with an outcome table.
-        out: The folder for `front.csv` and the policies.
-        method: The family of policies to search.
+        out: The folder for `front.csv`, `front.svg`, the policies and `chosen.json`.
+        method: Fixed settings, a setting for each context, or that with sleeps.
+        forecast: Replay with an interval, or the uncorrected figures of a model.
+        quality: What to make best. `delay` is the steps until a change is noticed.
+        energy: What to make least: the mean current, or the busiest sensor's share of time.
+        max_current_ma: The best policy that draws no more than this, sleep included.
+        min_accuracy: The cheapest policy that reaches this share, such as 0.9.
+        give_up_points: The cheapest policy within this many points of the best.
+        battery_mah: The best policy that lasts `--hours` on this battery.
+        hours: How long the battery must last.
+        mix: Suppose other shares of the contexts, as in `walking=0.3,running=0.1`.
+        log: Use the contexts and measured currents of this run log or state folder.
+        task: The task to take from the log, where it has several.
+        longest_sleep_steps: The longest sleep between two readings.
+        effort: Scales the most work that the search may do.
+        seed: The same seed gives the same front.
     """
-    from worthsense.formats.atomic import staged
     from worthsense.formats.outcomes import read_outcomes
-    from worthsense.lab.optimiser import front
+    from worthsense.lab.optimiser import front, saving
+    from worthsense.lab.optimiser.choice import Wish, choose
+    from worthsense.lab.optimiser.family import Search
+    from worthsense.lab.optimiser.objectives import Objectives
+    from worthsense.lab.optimiser.what_if import with_mix
 
-    table = read_outcomes(outcomes)
-    with staged(out) as scratch:
-        points = front.optimize(table, method, progress_bar)
-        front.write_front(points, scratch)
-    shown = (front.cheapest_within(points, given_up) for given_up in _SHOWN_POINTS_GIVEN_UP)
-    print(f"Forecasts by replay on the table. {provenance(table.simulated)}\n")
-    print_table(
-        ("policy", *FIGURES),
-        dict.fromkeys(
-            (point.file_name, *figures(point.accuracy, point.current_ma, table.sleep_ma))
-            for point in shown
-        ),
+    wish = Wish(max_current_ma, min_accuracy, give_up_points, battery_mah, hours)
+    shares = _shares(mix) if mix else None
+    if task and not log:
+        raise InputError("--task picks steps from a run log; give --log too")
+    table, measured = read_outcomes(outcomes, progress_bar), []
+    notes = []
+    if log:
+        from worthsense.lab.optimiser.run_log import with_log
+
+        logged = with_log(table, log, task)
+        table, measured = logged.table, list(logged.measured)
+        notes.append(
+            f"Contexts follow {len(table.truth)} logged steps, {logged.labelled_steps} of them "
+            "labelled and the others as they were reported."
+        )
+    if shares:
+        table = with_mix(table, shares)
+    objectives = Objectives.of(quality, energy)
+    search = Search(objectives, forecast, longest_sleep_steps, seed, effort, progress_bar)
+    found = front.optimize(table, method, search)
+    choice = choose(found, wish)
+    saving.save_front(found, choice.point, out)
+    if as_json:
+        print_json(
+            {
+                "chosen": saving.front_row(found, choice.point),
+                "reason": choice.reason,
+                "wish_met": choice.met,
+                "policies": len(found.points),
+                "forecast": forecast,
+                "optimism": found.optimism,
+                "sleep_ma": found.sleep_ma,
+                "simulated": found.simulated,
+                "measured_settings": measured,
+            }
+        )
+        return
+    currents = provenance(found.simulated)
+    if measured:
+        currents = f"{currents[:-1]}, except that the log measured {listing(measured)}."
+    print(_source(found), *notes, currents, "", sep="\n")
+    _print_points(found, choice)
+    print(f"\n* {out / saving.CHOSEN_FILE}: {choice.reason}.")
+    print(
+        f"All {len(found.points)} are listed in {out / saving.FRONT_FILE}, "
+        f"and drawn in {out / saving.PICTURE_FILE}"
     )
-    print(f"\nAll {len(points)} are listed in {out / front.FRONT_FILE}")
+
+
+def _shares(mix: str) -> dict[str, float]:
+    shares = {}
+    for part in mix.split(","):
+        name, _, share = map(str.strip, part.rpartition("="))
+        try:
+            shares[name] = float(share[:-1]) / 100 if share.endswith("%") else float(share)
+        except ValueError:
+            name = ""
+        if not name:
+            raise InputError(f"--mix: '{part}' is not a context and its share, as in walking=0.3")
+    return shares
+
+
+def _source(front: "Front") -> str:
+    if front.forecast != "replay":
+        return f"Figures of the {front.forecast.replace('markov', 'Markov')} model, uncorrected."
+    return (
+        f"Forecasts by replay on the table, less {100 * front.optimism:.1f} points of accuracy "
+        "that such picks lose on unseen steps."
+    )
+
+
+def _print_points(front: "Front", choice: "Choice") -> None:
+    from worthsense.lab.optimiser.choice import Wish, choose
+    from worthsense.lab.optimiser.objectives import ACCURACY, CURRENT
+    from worthsense.lab.optimiser.saving import file_name
+
+    quality, energy = front.objectives.quality, front.objectives.energy
+
+    def cells(point: "Point") -> dict[str, str]:
+        row = {"  policy": f"{'*' if point is choice.point else ' '} {file_name(point)}"}
+        row |= zip(FIGURES, figures(point.accuracy, point.current_ma, front.sleep_ma), strict=True)
+        if point.low and point.high:
+            row["accuracy, 90% interval"] = f"{point.low.accuracy:.1%} to {point.high.accuracy:.1%}"
+        for objective, value in ((quality, point.quality), (energy, point.energy)):
+            if objective not in (ACCURACY, CURRENT):
+                row[objective.label] = f"{value:.1%}" if objective.is_share else f"{value:.2f}"
+        return row
+
+    shown = [choose(front, Wish(give_up_points=each)).point for each in _SHOWN_POINTS_GIVEN_UP]
+    shown += [choice.point, front.points[0], front.points[-1]]
+    rows = [cells(point) for point in reversed(front.points) if any(point is s for s in shown)]
+    print_table(list(rows[0]), [list(row.values()) for row in rows])

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -17,9 +19,10 @@ from worthsense.formats.documents import (
     validated,
     write_json,
 )
-from worthsense.formats.sheets import Block, Sheet, open_sheet, plain_name, sheet_writer
+from worthsense.formats.sheets import Block, Sheet, cell_text, open_sheet, plain_name, sheet_writer
 from worthsense.labels import UNKNOWN
 from worthsense.modes import SLEEP
+from worthsense.progress import Progress, quietly
 from worthsense.samples import Bools, Floats, Ints
 
 STEPS_FILE, SETTINGS_FILE, ABOUT_FILE = "steps.csv", "settings.csv", "table.json"
@@ -60,11 +63,33 @@ class OutcomeTable:
     def sleep_ma(self) -> float:
         return float(self.current_ma[-1])
 
+    def take_steps(self, steps: Ints | Bools) -> Self:
+        """Only these steps, by index or mask. A segment starts wherever they are not in a row.
+
+        Contexts keep their codes, so a policy built for one part runs on any other.
+        """
+        rows = np.arange(len(self.truth))[steps]
+        starts = self.starts[rows] | (np.diff(rows, prepend=-2) != 1)
+        return replace(self, truth=self.truth[rows], answers=self.answers[rows], starts=starts)
+
+    def take_settings(self, settings: Sequence[int]) -> Self:
+        """Only these settings, by index, and `sleep`."""
+        kept, with_sleep = list(settings), [*settings, -1]
+        return replace(
+            self,
+            settings=tuple(self.settings[index] for index in kept),
+            answers=self.answers[:, kept],
+            current_ma=self.current_ma[with_sleep],
+            warmup_steps=self.warmup_steps[with_sleep],
+            wake_mas=self.wake_mas[with_sleep],
+            modes={name: [modes[index] for index in kept] for name, modes in self.modes.items()},
+        )
+
     def fixed_accuracy(self) -> Floats:
         """Each setting's share of right answers over the labelled steps."""
         labelled = self.truth != BLANK
-        right = [((column == self.truth) & labelled).sum() for column in self.answers.T]
-        return np.array([count / max(1, labelled.sum()) for count in right])
+        right: Ints = (self.answers == self.truth[:, None]).sum(axis=0, where=labelled[:, None])
+        return right / max(1, int(labelled.sum()))
 
     def by_merit(self) -> list[int]:
         """The settings, the most accurate first; of equals, the cheapest."""
@@ -98,7 +123,7 @@ def is_outcome_table(folder: Path) -> bool:
     return (folder / STEPS_FILE).exists() or (folder / SETTINGS_FILE).exists()
 
 
-def read_outcomes(folder: Path) -> OutcomeTable:
+def read_outcomes(folder: Path, progress: Progress = quietly) -> OutcomeTable:
     if folder.is_file():
         raise InputError(f"{folder}: an outcome table is a folder with {STEPS_FILE} in it")
     about = _read_about(folder / ABOUT_FILE)
@@ -109,7 +134,7 @@ def read_outcomes(folder: Path) -> OutcomeTable:
         "a column 'context' and one for each setting",
     ) as sheet:
         columns = _setting_columns(sheet, list(costs))
-        contexts, coded, starts = _read_steps(sheet, list(columns.values()))
+        contexts, coded, starts = _read_steps(sheet, list(columns.values()), progress)
     current_ma, warmup_steps, wake_mas = np.array([costs[name] for name in (*columns, SLEEP)]).T
     if wake_mas.any() and about.step_s is None:
         logger.warning("%s gives no step_s, so wake_mas is spread over 1 s", folder / ABOUT_FILE)
@@ -230,27 +255,26 @@ class _Codes(dict[str, int]):
         self._by_folded = {"": BLANK, UNKNOWN: BLANK}
         self.contexts: list[str] = []
 
-    def __missing__(self, text: str) -> int:
+    def __missing__(self, cell: str) -> int:
+        text = cell_text(cell)
         if text.casefold() not in self._by_folded:
             if len(self.contexts) == MAX_CONTEXTS:
                 raise InputError(f"{self._path}: over the limit of {MAX_CONTEXTS} contexts")
             self._by_folded[text.casefold()] = len(self.contexts)
             self.contexts.append(text)
-        return self.setdefault(text, self._by_folded[text.casefold()])
+        return self.setdefault(cell, self._by_folded[text.casefold()])
 
 
-def _read_steps(sheet: Sheet, settings: list[int]) -> tuple[tuple[str, ...], Ints, Bools]:
+def _read_steps(
+    sheet: Sheet, settings: list[int], progress: Progress
+) -> tuple[tuple[str, ...], Ints, Bools]:
     """Contexts in order of name; the codes of truth and answers; where segments start."""
     codes, blocks, starts, segment = _Codes(sheet.path), [], [], None
-    for block in sheet.blocks():
-        blocks.append(
-            np.column_stack(
-                [
-                    np.fromiter(map(codes.__getitem__, block.texts(column)), np.int16)
-                    for column in (sheet.names.index("context"), *settings)
-                ]
-            )
-        )
+    columns = (sheet.names.index("context"), *settings)
+    for block in progress(sheet.blocks(), "reading", None):
+        cells = chain.from_iterable(block.columns[column] for column in columns)
+        coded = np.fromiter(map(codes.__getitem__, cells), np.int16)
+        blocks.append(np.ascontiguousarray(coded.reshape(len(columns), -1).T))
         if "segment" in sheet.names:
             segments = block.texts(sheet.names.index("segment"))
         else:

@@ -8,8 +8,8 @@ from worthsense import starter
 from worthsense.currents import DEFAULT_PROFILE, Currents, load_profile
 from worthsense.formats.atomic import staged
 from worthsense.formats.documents import write_json
-from worthsense.formats.outcomes import OutcomeTable
-from worthsense.lab.optimiser.front import cheapest_within, optimize
+from worthsense.lab.optimiser.choice import Wish, choose
+from worthsense.lab.optimiser.front import optimize
 from worthsense.lab.training.plan import Plan
 from worthsense.lab.training.trainer import train
 from worthsense.labels import DEFAULT_TASK
@@ -38,11 +38,11 @@ def rebuild(folder: Path = starter.FOLDER, progress: Progress = quietly) -> None
     with staged(folder) as scratch:
         save_recogniser(training.recogniser, scratch)
         for kinds in progress([*sets, {Kind.WIFI}], "optimising", len(sets) + 1):
-            usable = [setting.keys() <= kinds for setting in plan.settings.values()]
-            front = optimize(_only(training.table, usable))
+            usable = [n for n, each in enumerate(plan.settings.values()) if each.keys() <= kinds]
+            front = optimize(training.table.take_settings(usable), "table")
             for name, points in POINTS_GIVEN_UP.items():
                 path = starter.policy_path(scratch, name, kinds)
-                write_json(path, cheapest_within(front, points).policy)
+                write_json(path, choose(front, Wish(give_up_points=points)).point.policy)
 
 
 def _plan(sensors: dict[str, Sensor]) -> Plan:
@@ -56,20 +56,6 @@ def _plan(sensors: dict[str, Sensor]) -> Plan:
     settings |= {setting_name(each): each for each in (*alone, {Kind.WIFI.value: ON}, everything)}
     currents = Currents(load_profile(DEFAULT_PROFILE), sensors)
     return Plan(DEFAULT_TASK, Recipe(STEP_S, portable=True), sensors, settings, currents)
-
-
-def _only(table: OutcomeTable, usable: list[bool]) -> OutcomeTable:
-    kept = [index for index, keep in enumerate(usable) if keep]
-    with_sleep = [*kept, -1]
-    return replace(
-        table,
-        settings=tuple(table.settings[index] for index in kept),
-        answers=table.answers[:, kept],
-        current_ma=table.current_ma[with_sleep],
-        warmup_steps=table.warmup_steps[with_sleep],
-        wake_mas=table.wake_mas[with_sleep],
-        modes={sensor: [modes[index] for index in kept] for sensor, modes in table.modes.items()},
-    )
 
 
 if __name__ == "__main__":

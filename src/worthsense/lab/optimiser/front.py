@@ -1,92 +1,116 @@
-"""The front: the policies that no other beats on both accuracy and current."""
+"""The front: the policies that no other beats on both quality and energy."""
 
-import hashlib
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
 
-import moocore
 import numpy as np
 
-from worthsense.errors import InputError
-from worthsense.formats.documents import write_json
-from worthsense.formats.outcomes import BLANK, OutcomeTable
-from worthsense.formats.sheets import sheet_writer
-from worthsense.lab.optimiser.markov import MarkovModel
-from worthsense.lab.optimiser.search import search_tables
+from worthsense.errors import InputError, listing
+from worthsense.formats.outcomes import OutcomeTable
+from worthsense.lab.optimiser.family import Family, ForecastName, Search
+from worthsense.lab.optimiser.forecast import Forecasts, forecast_by_replay, true_contexts
+from worthsense.lab.optimiser.objectives import (
+    ACCURACY,
+    ACCURACY_SHARE,
+    BUSIEST,
+    CURRENT,
+    DELAY,
+    Objectives,
+    non_dominated,
+)
+from worthsense.lab.optimiser.tables import duty_family, static_family, table_family
 from worthsense.policies.base import Forecast, PolicyFile
-from worthsense.policies.rollout import replay_figures
-from worthsense.policies.static import StaticFile
-from worthsense.policies.table import Assignment, TableFile, TablePolicy
-from worthsense.progress import Progress, quietly
-from worthsense.samples import Ints
+from worthsense.samples import Floats
 
-FRONT_FILE = "front.csv"
+Method = Literal["auto", "static", "table", "duty"]
 
-Method = Literal["auto", "static", "table"]
+FAMILIES: dict[str, Family] = {
+    "auto": duty_family,
+    "static": static_family,
+    "table": table_family,
+    "duty": duty_family,
+}
 
 
-class Point(NamedTuple):
+class Figures(NamedTuple):
+    quality: float
+    energy: float
     accuracy: float
     current_ma: float
+
+
+@dataclass(frozen=True)
+class Point:
+    """A policy and its forecast. `low` and `high` bound a 90% interval, which models lack."""
+
     policy: PolicyFile
+    quality: float
+    energy: float
+    accuracy: float
+    current_ma: float
+    low: Figures | None = None
+    high: Figures | None = None
 
-    @property
-    def file_name(self) -> str:
-        """Named by content, so that optimising again never changes a policy that is in use."""
-        digest = hashlib.sha256(self.policy.model_dump_json().encode()).hexdigest()
-        return f"{self.policy.family}-{self.current_ma:.1f}ma-{digest[:6]}.json"
+
+@dataclass(frozen=True)
+class Front:
+    points: tuple[Point, ...]  # least energy first
+    objectives: Objectives
+    forecast: ForecastName
+    sleep_ma: float
+    simulated: bool
+    optimism: float  # the share of accuracy that was taken off the replayed figures
 
 
-def optimize(
-    table: OutcomeTable, method: Method = "auto", progress: Progress = quietly
-) -> list[Point]:
-    """The front, cheapest first. The model finds candidates, and replay gives their figures."""
-    labelled = [table.contexts[code] for code in np.unique(table.truth) if code != BLANK]
-    if len(labelled) < 2:
+def optimize(table: OutcomeTable, method: str = "auto", search: Search | None = None) -> Front:
+    search = search or Search()
+    _check(table, method, search)
+    candidates = FAMILIES[method](table, search)
+    if search.forecast == "replay":
+        forecasts = forecast_by_replay(FAMILIES[method], candidates, table, search)
+    elif candidates.modelled is None:
+        raise InputError(f"the {search.forecast} model has no forecast for the method '{method}'")
+    else:
+        forecasts = Forecasts(search.objectives.figures(candidates.modelled))
+    figures, low, high = _bounded(forecasts, search.objectives, table.sleep_ma)
+    points = []
+    for member in non_dominated(search.objectives.costs(figures)).tolist():
+        own = Figures(*figures[member].tolist())
+        stored = Forecast(accuracy=round(own.accuracy, 6), current_ma=round(own.current_ma, 6))
+        policy = candidates.file(member).model_copy(update={"forecast": stored})
+        ends = () if forecasts.margins is None else (low, high)
+        points.append(Point(policy, *own, *(Figures(*end[member].tolist()) for end in ends)))
+    optimism = 0.0 if forecasts.optimism is None else float(forecasts.optimism[ACCURACY_SHARE])
+    return Front(
+        tuple(points), search.objectives, search.forecast, table.sleep_ma, table.simulated, optimism
+    )
+
+
+def _check(table: OutcomeTable, method: str, search: Search) -> None:
+    for what, given, allowed in (
+        ("method", method, FAMILIES),
+        ("forecast", search.forecast, get_args(ForecastName)),
+    ):
+        if given not in allowed:
+            raise InputError(f"'{given}' is no {what}; allowed: {listing(allowed)}")
+    if search.seed < 0 or search.longest_sleep_steps < 0 or not 0 < search.effort < np.inf:
+        raise InputError("the seed and the longest sleep must be 0 or more, and the effort above 0")
+    if len(labelled := true_contexts(table)) < 2:
         found = f"only '{labelled[0]}'" if labelled else "none"
         raise InputError(f"optimising needs two or more true contexts, and the table has {found}")
-    contexts, settings = len(table.contexts), len(table.settings)
-    candidates = np.repeat(np.arange(settings)[:, None], contexts + 1, axis=1)
-    if method != "static":
-        tables = search_tables(MarkovModel(table).evaluate, contexts, settings, progress)
-        # A table starts in the most accurate of its own settings.
-        merit = np.argsort(table.by_merit())
-        starts = tables[np.arange(len(tables)), merit[tables].argmin(axis=1)]
-        candidates = np.vstack([candidates, np.column_stack([tables, starts])])
-    accuracy, current_ma = replay_figures(TablePolicy(candidates, np.zeros_like(candidates)), table)
-    best = np.flatnonzero(
-        moocore.is_nondominated(np.column_stack([-accuracy, current_ma.round(9)]))
-    )
-    return [
-        _point(table, candidates[index], float(accuracy[index]), float(current_ma[index]))
-        for index in best[current_ma[best].argsort()]
+    if search.objectives.energy is BUSIEST and not table.modes:
+        raise InputError("the busiest sensor is unknown: settings.csv has no column for a sensor")
+
+
+def _bounded(forecasts: Forecasts, objectives: Objectives, sleep_ma: float) -> Floats:
+    """The figures and the ends of their intervals, each within what is possible."""
+    columns = (objectives.quality, objectives.energy, ACCURACY, CURRENT)
+    least = [
+        sleep_ma if each is CURRENT else 0 if each.is_share or each is DELAY else -np.inf
+        for each in columns
     ]
-
-
-def _point(table: OutcomeTable, assigned: Ints, accuracy: float, current_ma: float) -> Point:
-    *names, start = (table.settings[index] for index in assigned)
-    forecast = Forecast(accuracy=round(accuracy, 6), current_ma=round(current_ma, 6))
-    policy: PolicyFile
-    if set(names) == {start}:
-        policy = StaticFile(
-            contexts=table.contexts, step_s=table.step_s, forecast=forecast, setting=start
-        )
-    else:
-        rows = {c: Assignment(setting=name) for c, name in zip(table.contexts, names, strict=True)}
-        policy = TableFile(
-            contexts=table.contexts, step_s=table.step_s, forecast=forecast, start=start, table=rows
-        )
-    return Point(forecast.accuracy, forecast.current_ma, policy)
-
-
-def cheapest_within(front: Sequence[Point], points_given_up: float) -> Point:
-    best = max(point.accuracy for point in front)
-    return next(point for point in front if point.accuracy >= best - points_given_up / 100)
-
-
-def write_front(front: Sequence[Point], folder: Path) -> None:
-    with sheet_writer(folder / FRONT_FILE, ("policy", "accuracy", "current_ma")) as write:
-        for point in front:
-            write_json(folder / point.file_name, point.policy)
-            write((point.file_name, point.accuracy, point.current_ma))
+    most = [1 if each.is_share else np.inf for each in columns]
+    margins = 0 if forecasts.margins is None else forecasts.margins
+    # As many digits as front.csv has, so that no row of it looks beaten by another.
+    ends: Floats = np.clip([forecasts.figures + side * margins for side in (0, -1, 1)], least, most)
+    return ends.round(10)

@@ -1,48 +1,198 @@
-"""The Markov-chain model of an assignment table (Janko and Luštrek, section 3.1.2)."""
+"""Models of assignment tables (Janko and Luštrek, section 3.1), with sleeps and wake-up costs.
+
+A cycle starts with a reading, whose answer is held while the device sleeps and then warms up the
+next setting. Without sleep or warm-up a cycle is one step, and this is the paper's chain.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from worthsense.formats.outcomes import BLANK, OutcomeTable
+from worthsense.errors import InputError
+from worthsense.formats.outcomes import OutcomeTable
+from worthsense.lab.optimiser.chain import Chains, invert_series, reading_rates, stationary
+from worthsense.lab.optimiser.estimates import estimate
+from worthsense.lab.optimiser.objectives import Performance, on_shares
+from worthsense.policies.base import ASLEEP
 from worthsense.samples import Floats, Ints
 
-# A trace of every transition and every answer gives each chain one stationary distribution.
-_TRACE = 1e-6
+MAX_CONTEXTS = 40
+MAX_CYCLE_STEPS = 10_000
+EXACT = 1e-12
+# Batches are cut so that their arrays stay in the processor's cache.
+_CELLS_AT_ONCE = 2**17
+
+
+class _States(NamedTuple):
+    """A table's states, as [states, batch]: the last answer, and the wake-up that follows it."""
+
+    settings: Ints
+    sleep_steps: Ints
+    on_steps: Ints
+    wake_ma: Floats
+
+
+class _Spans(NamedTuple):
+    """By a cycle's length, on the last axis: what follows from each true context at its start."""
+
+    moves: Floats  # the context at the next reading
+    steps: Floats  # the steps spent in each context
 
 
 class MarkovModel:
-    def __init__(self, table: OutcomeTable) -> None:
-        count = len(table.contexts)
-        before, after = table.truth[:-1], table.truth[1:]
-        counted = (before != BLANK) & (after != BLANK) & ~table.starts[1:]
-        seen = np.bincount(table.truth[table.truth != BLANK], minlength=count)
-        # One imagined step from each context, so that none is a dead end.
-        self._transitions = _rows(
-            _pairs(before[counted], after[counted], count) + seen / seen.sum()
+    """Tables are given as `TablePolicy` takes them: [tables, contexts + 1], the start last."""
+
+    def __init__(self, table: OutcomeTable, *, doubt: bool = False) -> None:
+        if len(table.contexts) > MAX_CONTEXTS:
+            raise InputError(
+                f"the Markov model takes up to {MAX_CONTEXTS} contexts, and the table has "
+                f"{len(table.contexts)}; merge some, or replay fixed settings with --method static"
+            )
+        self._table, self._on_shares = table, on_shares(table)
+        self.true_contexts, self.transitions, self.confusions = estimate(table, doubt=doubt)
+        self.shares = stationary(self.transitions)
+        self.answer_count: int = self.confusions.shape[2]
+        self._by_answer = np.ascontiguousarray(self.confusions.T)
+        self._wake_kinds, self._wake_costs = _wake_ups(table)
+        self._answer_of = np.tile(np.arange(self.answer_count), len(self._wake_costs))
+        self._spans = _spans(self.transitions, 1)
+
+    @property
+    def work(self) -> int:
+        """Roughly the multiplications that one evaluation takes."""
+        return len(self.shares) * len(self._answer_of) ** 3
+
+    def evaluate(
+        self,
+        settings: Ints,
+        sleep_steps: Ints | None = None,
+        *,
+        delays: bool = False,
+        tolerance: float = EXACT,
+    ) -> Performance:
+        """Long-run figures. Delays are NaN unless they are asked for."""
+        sleep_steps = np.zeros_like(settings) if sleep_steps is None else sleep_steps
+        longest = int(sleep_steps.max() + self._table.warmup_steps.max()) + 1
+        if longest > MAX_CYCLE_STEPS:
+            raise InputError(
+                f"a sleep and a warm-up take {longest} steps; the limit is {MAX_CYCLE_STEPS}"
+            )
+        if longest >= self._spans.moves.shape[-1]:
+            self._spans = _spans(self.transitions, longest)
+        size = max(4, _CELLS_AT_ONCE * len(self._answer_of) // self.work)
+        return Performance.join(
+            self._evaluate(
+                settings[at : at + size].T, sleep_steps[at : at + size].T, delays, tolerance
+            )
+            for at in range(0, len(settings), size)
         )
-        confusions = []
-        for answers in table.answers.T:
-            answered = (table.truth != BLANK) & (answers != BLANK)
-            confusions.append(_rows(_pairs(table.truth[answered], answers[answered], count)))
-        self._confusions = np.array(confusions)
-        self._current_ma = table.current_ma
 
-    def evaluate(self, tables: Ints) -> tuple[Floats, Floats]:
-        """Accuracy and mean current of each row of [tables, contexts]."""
-        size, count = tables.shape
-        # Equation 1: (true c, believed p) moves to (true d, believed q).
-        moves = np.einsum("cd,bpdq->bdqcp", self._transitions, self._confusions[tables])
-        balance = moves.reshape(size, count**2, count**2) - np.eye(count**2)
-        balance[:, -1] = 1
-        shares = np.linalg.solve(balance, np.eye(count**2)[-1]).reshape(size, count, count)
-        current_ma = (shares.sum(axis=1) * self._current_ma[tables]).sum(axis=1)
-        return np.einsum("bcc->b", shares), current_ma
+    def evaluate_naively(self, settings: Ints) -> Performance:
+        """Section 3.1.1: as if each context always ran in its own setting."""
+        own = settings[:, self.true_contexts]
+        confusion = self.confusions[own, np.arange(own.shape[1])] * self.shares[:, None]
+        return Performance(
+            self._with_all_contexts(confusion),
+            self._table.current_ma[own] @ self.shares,
+            self.shares @ self._on_shares[own],
+            np.full(len(own), np.nan),
+        )
+
+    def _evaluate(
+        self, settings: Ints, sleep_steps: Ints, delays: bool, tolerance: float
+    ) -> Performance:
+        states, chains = self._chains(settings, sleep_steps)
+        rates = reading_rates(chains, self.transitions.diagonal() > 0, tolerance)
+        if chains.cycle_steps.max() > 1:
+            held = np.einsum("mcb,cdmb->mdb", rates, self._spans.steps.take(chains.cycle_steps, -1))
+        else:
+            held = rates
+        confusion = held.reshape(-1, self.answer_count, *held.shape[1:]).sum(axis=0).T
+        cycles = rates.sum(axis=1)
+        above_sleep_ma = self._table.current_ma[states.settings] - self._table.sleep_ma
+        charge = states.on_steps * above_sleep_ma + states.wake_ma
+        return Performance(
+            self._with_all_contexts(confusion),
+            self._table.sleep_ma + (cycles * charge).sum(axis=0),
+            np.einsum("mb,mbs->bs", cycles * states.on_steps, self._on_shares[states.settings]),
+            self._delay_steps(chains, rates) if delays else np.full(len(confusion), np.nan),
+        )
+
+    def _chains(self, settings: Ints, sleep_steps: Ints) -> tuple[_States, Chains]:
+        own, sleeps = settings[self._answer_of], sleep_steps[self._answer_of]
+        kind_of = np.arange(len(own))[:, None] // self.answer_count
+        warmup_steps, wake_ma = np.moveaxis(self._wake_costs[kind_of, own], -1, 0)
+        states = _States(own, sleeps, warmup_steps.astype(np.int64) + 1, wake_ma)
+        # The start is one more row: a state that no answer leads to.
+        running = np.vstack([own, settings[-1]])
+        answers = np.ascontiguousarray(self._by_answer.take(running, -1).transpose(2, 0, 1, 3))
+        if len(self._wake_costs) > 1:
+            kinds = self._wake_kinds[np.where(sleeps > 0, ASLEEP, running[:, None]), own]
+            answers = answers[:, self._answer_of] * (kinds == kind_of)[:, :, None]
+        cycle_steps = sleeps + states.on_steps
+        moves = np.ascontiguousarray(self._spans.moves.take(cycle_steps, -1).transpose(2, 0, 1, 3))
+        return states, Chains(moves, answers[:-1], answers[-1] * self.shares[:, None], cycle_steps)
+
+    def _with_all_contexts(self, confusion: Floats) -> Floats:
+        count = len(self._table.contexts)
+        whole = np.zeros((len(confusion), count, count + 1))
+        whole[:, self.true_contexts, : self.answer_count] = confusion
+        return whole
+
+    def _delay_steps(self, chains: Chains, rates: Floats) -> Floats:
+        """Steps in bouts that have not been reported yet, for each change of context."""
+        stay = self.transitions.diagonal()
+        wrong = (self._answer_of[:, None] != self.true_contexts)[:, :, None]
+        lasts = wrong * stay[:, None] ** chains.cycle_steps[:, None]
+        in_cycle = (wrong - lasts) / (1 - stay[:, None])
+        paths = invert_series(lasts[:, None] * chains.answers)
+        from_reading = np.einsum("mncb,ncb->mcb", paths, in_cycle)
+        from_next = np.einsum("mncb,ncb->mcb", chains.answers, from_reading)
+        at_reading, pending, waited = (
+            np.einsum("mcb,cdmb->mdb", rates, each.take(chains.cycle_steps, -1))
+            for each in self._changes
+        )
+        unnoticed = wrong * (waited + pending * from_next) + at_reading * from_next
+        delay_steps: Floats = unnoticed.sum(axis=(0, 1)) / (self.shares @ (1 - stay))
+        return delay_steps
+
+    @property
+    def _changes(self) -> Floats:
+        """By a cycle's length: the bouts that start at its closing reading, those that started
+        earlier and last until then, and the steps of all bouts that started within it."""
+        stay = self.transitions.diagonal()
+        changes = np.zeros((3, *self._spans.moves.shape))
+        at_reading, pending, waited = np.moveaxis(changes, -1, 1)
+        at_reading[1:] = np.moveaxis(self._spans.moves, -1, 0)[:-1] @ (
+            self.transitions - np.diag(stay)
+        )
+        for steps in range(2, len(pending)):
+            running = pending[steps - 1] + at_reading[steps - 1]
+            pending[steps], waited[steps] = running * stay, waited[steps - 1] + running
+        return changes
 
 
-def _pairs(rows: Ints, columns: Ints, count: int) -> Floats:
-    pairs = np.bincount(rows.astype(np.int64) * count + columns, minlength=count**2)
-    return pairs.reshape(count, count).astype(float)
+def _spans(transitions: Floats, longest_steps: int) -> _Spans:
+    powers = [np.eye(len(transitions))]
+    for _ in range(longest_steps):
+        powers.append(powers[-1] @ transitions)
+    moves = np.stack(powers, axis=-1)
+    return _Spans(moves, moves.cumsum(axis=-1) - moves)
 
 
-def _rows(counts: Floats) -> Floats:
-    shares: Floats = (counts + _TRACE) / (counts + _TRACE).sum(axis=1, keepdims=True)
-    return shares
+def _wake_ups(table: OutcomeTable) -> tuple[Ints, Floats]:
+    """What starting a setting costs depends on what ran before, but takes only a few values.
+
+    Gives which of them applies to [before, after], and [kinds, after, (steps, mA)].
+    """
+    count = len(table.settings)
+    kinds = np.zeros((count + 1, count), np.int64)
+    if not (table.warmup_steps.any() or table.wake_mas.any()):
+        return kinds, np.zeros((1, count, 2))
+    distinct = []
+    for after in range(count):
+        pairs = table.switch_delay_steps[:, after] + 1j * table.switch_ma[:, after]
+        values, kinds[:, after] = np.unique(pairs, return_inverse=True)
+        distinct.append(values)
+    costs = np.column_stack([np.resize(each, kinds.max() + 1) for each in distinct])
+    return kinds, np.stack([costs.real, costs.imag], axis=-1)

@@ -1,0 +1,35 @@
+"""What a family of policies provides. Forecasts, the front and its files need no more of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from worthsense.formats.outcomes import OutcomeTable
+from worthsense.lab.optimiser.objectives import Objectives, Performance
+from worthsense.policies.base import Policy, PolicyFile
+from worthsense.progress import Progress, quietly
+
+ForecastName = Literal["replay", "markov", "naive"]
+
+LONGEST_SLEEP_STEPS = 60
+
+
+@dataclass(frozen=True)
+class Search:
+    objectives: Objectives = field(default_factory=Objectives)
+    forecast: ForecastName = "replay"
+    longest_sleep_steps: int = LONGEST_SLEEP_STEPS
+    seed: int = 0
+    effort: float = 1.0  # scales the work; the searches on folds get less
+    progress: Progress = quietly
+
+
+class Candidates(NamedTuple):
+    """Policies worth a forecast. Of two that do equally well, the earlier one is kept."""
+
+    policy: Policy  # all of them, as one batch
+    file: Callable[[int], PolicyFile]  # one member of the batch, without a forecast
+    modelled: Performance | None = None  # by the model that the search names, if it names one
+
+
+Family = Callable[[OutcomeTable, Search], Candidates]
