@@ -1,0 +1,1 @@
+"""Threshold policies, offline: problem files, the paper's methods, fitting and drawings."""

@@ -1,0 +1,1 @@
+"""Battery and data budgets: when a step is worth its charge and its bytes."""

@@ -1,0 +1,157 @@
+"""Making the battery last: which policy of a front to run now.
+
+Every few minutes the pacer spreads the charge that is left over the time that is left. Where that
+falls between two policies it takes turns, which is more accurate than keeping to the cheaper one.
+"""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from worthsense.errors import InputError
+from worthsense.formats.documents import Strict
+from worthsense.policies.base import Forecast
+from worthsense.policies.budget.drain import Drain
+from worthsense.policies.budget.wishes import BatteryConfig
+
+STATE_VERSION = 1
+_HOUR_S = 3600
+# A switch loses what the policy believed, so a policy keeps its turn for a while.
+_TURN_S = 300
+# Standard deviations of charge to keep in hand, for the case that all else must be cheapest.
+_CAUTION = 3
+# Some gauges stay at 100% for a while, and some call a full battery on mains "not charging".
+_FULL_SHARE = 0.995
+# A rise by this much is a charge that was not reported, or took place while we were off.
+_CHARGED_SHARE = 0.1
+
+_Three = Annotated[list[float], Field(min_length=3, max_length=3)]
+
+
+class Pace(NamedTuple):
+    policy: int  # its place in the front
+    reason: str
+    # Set for as long as even the cheapest policy is expected to run out early.
+    warning: str | None = None
+    lasts_s: float | None = None  # the forecast for the cheapest policy
+
+
+class PacerState(Strict):
+    version: int = STATE_VERSION
+    capacity_mah: float | None
+    unplugged_s: float
+    mean: _Three
+    covariance: Annotated[list[_Three], Field(min_length=3, max_length=3)]
+
+
+class Pacer:
+    def __init__(self, front: Sequence[Forecast], wish: BatteryConfig) -> None:
+        if not front:
+            raise InputError("the front has no policies to choose from")
+        self._wish, self._policies = wish, _worth_running(front)
+        self._currents_ma = np.array([front[index].current_ma for index in self._policies])
+        self._drain = Drain(wish.capacity_mah, float(self._currents_ma.mean()))
+        self._unplugged_s = self._turn_left_s = self._unmeasured_s = self._owed = 0.0
+        self._running, self._is_tracking, self._has_read = 0, False, False
+        self._pace = Pace(self._policies[0], "")
+
+    def interrupt(self, gap_s: float) -> None:
+        """Time has passed without steps, in suspend or switched off."""
+        self._unplugged_s += max(gap_s, 0.0)
+        self._is_tracking, self._turn_left_s = False, 0.0
+
+    def step(self, elapsed_s: float, level_share: float, charging: float, now: datetime) -> Pace:
+        """The policy for the coming step. `now` is local time, and a missing reading is NaN."""
+        if charging == 1:
+            self._unplugged_s, self._is_tracking, self._turn_left_s = 0.0, False, 0.0
+            return Pace(self._policies[-1], "charging")
+        self._unplugged_s += elapsed_s
+        self._follow_gauge(elapsed_s, level_share)
+        if not self._has_read:
+            warning = (
+                "no battery level can be read, so the cheapest policy runs; is there a battery?"
+            )
+            return Pace(self._policies[0], "the battery level is unknown", warning)
+        self._turn_left_s -= elapsed_s
+        if self._turn_left_s <= 0:
+            left_s = self._wish.left_s(now, self._unplugged_s)
+            self._turn_left_s = min(_TURN_S, left_s)
+            self._pace = self._plan(left_s / _HOUR_S)
+        return self._pace
+
+    def state(self) -> PacerState:
+        return PacerState(
+            capacity_mah=self._wish.capacity_mah,
+            unplugged_s=self._unplugged_s,
+            mean=self._drain.mean.tolist(),
+            covariance=self._drain.covariance.tolist(),
+        )
+
+    def restore(self, state: PacerState) -> None:
+        """What was learned is dropped if the config now states another battery."""
+        self._unplugged_s = state.unplugged_s
+        if state.capacity_mah == self._wish.capacity_mah:
+            self._drain.mean, self._drain.covariance = map(np.array, (state.mean, state.covariance))
+
+    def _follow_gauge(self, elapsed_s: float, level_share: float) -> None:
+        self._unmeasured_s += elapsed_s
+        self._drain.advance(elapsed_s / _HOUR_S, float(self._currents_ma[self._running]))
+        if math.isnan(level_share):
+            return
+        if level_share >= min(_FULL_SHARE, self._drain.level_share + _CHARGED_SHARE):
+            self._unplugged_s, self._is_tracking = 0.0, False
+        if not self._is_tracking:
+            self._drain.reset_level(level_share)
+        elif self._unmeasured_s > 0:
+            self._drain.measure(level_share, self._unmeasured_s / _HOUR_S)
+        self._unmeasured_s, self._is_tracking, self._has_read = 0.0, True, True
+
+    def _plan(self, left_h: float) -> Pace:
+        reserve, turn_h = self._wish.reserve_share, self._turn_left_s / _HOUR_S
+        rates = self._drain.per_hour(self._currents_ma)
+        usable = max(self._drain.level_share - reserve, 0.0)
+        at_cheapest, doubt = self._drain.level_after(left_h, float(self._currents_ma[0]))
+        _, doubt_at_end = self._drain.level_after(0, 0)
+
+        affordable = (usable - _CAUTION * doubt_at_end) / left_h
+        wanted = float(np.interp(affordable, rates, np.arange(len(rates))))
+        self._running = min(math.floor(wanted + self._owed + 0.5), math.ceil(wanted))
+        self._owed += wanted - self._running
+        spare = at_cheapest - _CAUTION * doubt - reserve
+        while self._running and (rates[self._running] - rates[0]) * turn_h > spare:
+            self._running -= 1
+
+        lasts_h, warning = usable / float(rates[0]), None
+        # A warning needs some certainty to start, and then stays until the forecast is good.
+        if at_cheapest + (0 if self._pace.warning else doubt / 2) < reserve:
+            warning = (
+                f"the battery will not last: even the cheapest policy runs out in about "
+                f"{_in_words(lasts_h)}, and {_in_words(left_h)} are wished for; charge it"
+            )
+        reason = f"{self._drain.level_share:.0%} of the battery has to last {_in_words(left_h)}"
+        return Pace(self._policies[self._running], reason, warning, lasts_h * _HOUR_S)
+
+
+def _worth_running(front: Sequence[Forecast]) -> list[int]:
+    """The upper hull, cheapest first. Taking turns between its neighbours beats all others."""
+
+    def gain_per_ma(cheaper: int, dearer: int) -> float:
+        low, high = front[cheaper], front[dearer]
+        return (high.accuracy - low.accuracy) / (high.current_ma - low.current_ma)
+
+    hull: list[int] = []
+    for index in sorted(range(len(front)), key=lambda i: (front[i].current_ma, -front[i].accuracy)):
+        if hull and front[index].accuracy <= front[hull[-1]].accuracy:
+            continue
+        while len(hull) > 1 and gain_per_ma(hull[-2], hull[-1]) < gain_per_ma(hull[-1], index):
+            hull.pop()
+        hull.append(index)
+    return hull
+
+
+def _in_words(hours: float) -> str:
+    return f"{hours:.1f} h" if hours >= 1 else f"{hours * 60:.0f} min"

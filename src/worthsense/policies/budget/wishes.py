@@ -1,0 +1,100 @@
+"""The config's words for budgets. Nothing here imports a policy, so the config can include it."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime, time, timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import ByteSize, Field, PlainValidator, model_validator
+
+from worthsense.errors import InputError
+from worthsense.formats.documents import Strict
+from worthsense.modes import Sensor
+from worthsense.samples import DAY_S, Kind
+
+_CLOCK = re.compile(r"(\d{1,2})(?:[:.h](\d\d)(?::(\d\d))?)?\s*(?:([ap])\.?m\.?)?")
+_SPAN = re.compile(r"(\d{1,9}(?:\.\d{1,9})?)\s*([a-z]+)[\s,]*")
+_UNIT_S = {
+    spelling: seconds
+    for seconds, spellings in (
+        (60, "m min mins minute minutes"),
+        (3600, "h hr hrs hour hours"),
+        (DAY_S, "d day days"),
+        (7 * DAY_S, "w week weeks"),
+    )
+    for spelling in spellings.split()
+}
+
+
+def _time_of_day(given: object) -> time:
+    text = str(given).strip().casefold()
+    if found := _CLOCK.fullmatch(
+        {"midnight": "0:00", "24:00": "0:00", "noon": "12:00"}.get(text, text)
+    ):
+        hour, minute, second = (int(part or 0) for part in found.groups()[:3])
+        is_hour = 1 <= hour <= 12 if found[4] else hour < 24 and found[2] is not None
+        if is_hour and minute < 60 and second < 60:
+            return time(hour % 12 + 12 * (found[4] == "p") if found[4] else hour, minute, second)
+    raise InputError(f"'{text[:40]}' is not a time of day; write it as \"22:00\" or 10pm")
+
+
+def _duration(given: object) -> timedelta:
+    text = str(given).strip().casefold()[:100]
+    parts = _SPAN.findall(text)
+    if not _SPAN.sub("", text) and all(unit in _UNIT_S for _, unit in parts):
+        seconds = sum(float(number) * _UNIT_S[unit] for number, unit in parts)
+        if 60 <= seconds <= 3650 * DAY_S:
+            return timedelta(seconds=seconds)
+    raise InputError(
+        f"'{text[:40]}' is not a duration from a minute to ten years; write it as 48h, 2d or 1h 30m"
+    )
+
+
+class BatteryConfig(Strict):
+    last_until: Annotated[time, PlainValidator(_time_of_day)] | None = None
+    last_for: Annotated[timedelta, PlainValidator(_duration)] | None = None
+    capacity_mah: Annotated[float, Field(ge=1)] | None = None  # a first guess; the rest is learned
+    reserve_share: Annotated[float, Field(ge=0, le=0.9)] = 0.02
+
+    @model_validator(mode="after")
+    def _one_wish(self) -> Self:
+        if (self.last_until is None) == (self.last_for is None):
+            raise InputError('give either last_until, as in "22:00", or last_for, as in 48h')
+        return self
+
+    def left_s(self, now: datetime, unplugged_s: float) -> float:
+        """The time to last. A wish that has come true starts again."""
+        if self.last_for:
+            return self.last_for.total_seconds() - unplugged_s % self.last_for.total_seconds()
+        end = datetime.combine(now, self.last_until or time(), now.tzinfo)
+        if end.timestamp() <= now.timestamp():
+            end += timedelta(days=1)
+        # Timestamps count the hour that a change to or from summer time takes or adds.
+        return end.timestamp() - now.timestamp()
+
+
+class GateConfig(Strict):
+    thresholds: str | None = None
+    learner: Literal["count_and_solve", "structured_q_learning", "q_learning"] = "count_and_solve"
+    data_per_day: ByteSize | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _makes_sense(cls, given: object) -> object:
+        if isinstance(given, dict):
+            if given.get("thresholds") and "learner" in given:
+                raise InputError("give either a file of thresholds or a learner")
+            if str(given.get("data_per_day")).lstrip().startswith("-"):
+                raise InputError("data_per_day cannot be negative; write it as 2MB")
+        return given
+
+
+def battery_sensor(sensors: Mapping[str, Sensor]) -> str:
+    """The name of the sensor that a budget reads."""
+    for name, sensor in sensors.items():
+        if sensor.kind is Kind.BATTERY:
+            return name
+    raise InputError(
+        "a budget needs a battery, and no sensor is one; add 'battery: {driver: power_supply}' to "
+        "the sensors or, on a machine with no battery, remove the budget"
+    )
