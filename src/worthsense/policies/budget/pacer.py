@@ -24,6 +24,7 @@ _HOUR_S = 3600
 _TURN_S = 300
 # Standard deviations of charge to keep in hand, for the case that all else must be cheapest.
 _CAUTION = 3
+_MOST_IN_HAND = 0.6  # of what the cheapest policy needs
 # Some gauges stay at 100% for a while, and some call a full battery on mains "not charging".
 _FULL_SHARE = 0.995
 # A rise by this much is a charge that was not reported, or took place while we were off.
@@ -115,13 +116,15 @@ class Pacer:
         rates = self._drain.per_hour(self._currents_ma)
         usable = max(self._drain.level_share - reserve, 0.0)
         at_cheapest, doubt = self._drain.level_after(left_h, float(self._currents_ma[0]))
-        _, doubt_at_end = self._drain.level_after(0, 0)
+        _, doubt_now = self._drain.level_after(0, 0)
 
-        affordable = (usable - _CAUTION * doubt_at_end) / left_h
+        affordable = (usable - _CAUTION * doubt_now) / left_h
         wanted = float(np.interp(affordable, rates, np.arange(len(rates))))
         self._running = min(math.floor(wanted + self._owed + 0.5), math.ceil(wanted))
         self._owed += wanted - self._running
-        spare = at_cheapest - _CAUTION * doubt - reserve
+        # The wide doubt of the first hour will clear long before it matters, so it is capped.
+        in_hand = min(_CAUTION * doubt, _MOST_IN_HAND * rates[0] * left_h + _CAUTION * doubt_now)
+        spare = at_cheapest - in_hand - reserve
         while self._running and (rates[self._running] - rates[0]) * turn_h > spare:
             self._running -= 1
 
