@@ -50,10 +50,10 @@ def test_a_load_that_starts_at_noon_is_learned():
 
 
 def test_it_says_early_that_the_wish_cannot_be_met():
-    paces, _ = day(tonight(capacity_mah=1000), 1000, lambda minute: 80, minutes=90)
-    assert "the battery will not last" in paces[-1].warning
+    paces, level = day(tonight(capacity_mah=1000), 1000, lambda minute: 80, minutes=240)
+    assert all("the battery will not last" in pace.warning for pace in paces[90:])
     assert paces[-1].policy == CHEAPEST
-    assert paces[-1].lasts_s == pytest.approx(8 * 3600, rel=0.2)
+    assert paces[-1].lasts_s == pytest.approx((level - 0.02) * 1000 / (20 + 80) * 3600, rel=0.2)
 
 
 def test_charging_gives_full_accuracy():
