@@ -46,11 +46,12 @@ def replayed(table, folder):
 def paced_day(front, drawn_ma, stated_mah, real_mah, level):
     """The policy of each minute, the level at 22:00, and the minute of the first warning."""
     wish = BatteryConfig(last_until="22:00", capacity_mah=stated_mah, reserve_share=RESERVE)
-    pacer, chosen, warned = Pacer(front, wish), [], None
+    pacer, chosen, warned, last_ma = Pacer(front, wish), [], None, 0
     for minute in range(MINUTES):
         now = MORNING + timedelta(minutes=minute)
-        pace = pacer.step(60 if minute else 0, round(max(level, 0), 2), False, now)
-        level -= drawn_ma[pace.policy, minute] / 60 / real_mah
+        pace = pacer.step(60 if minute else 0, last_ma, round(max(level, 0), 2), False, now)
+        last_ma = drawn_ma[pace.policy, minute]
+        level -= last_ma / 60 / real_mah
         chosen.append(pace.policy)
         if pace.warning and warned is None:
             warned = minute

@@ -27,10 +27,12 @@ def tonight(**keys):
 
 def day(pacer, real_mah, other_ma=lambda minute: 0, level=1.0, minutes=900):
     """Each minute's pace, and the level at the end. The gauge gives whole per cents."""
-    paces = []
+    paces, drawn_ma = [], 20
     for minute in range(minutes):
-        paces.append(pacer.step(60, round(level, 2), False, MORNING + timedelta(minutes=minute)))
-        level -= (FRONT[paces[-1].policy].current_ma + other_ma(minute)) / 60 / real_mah
+        now = MORNING + timedelta(minutes=minute)
+        paces.append(pacer.step(60, drawn_ma, round(level, 2), False, now))
+        drawn_ma = FRONT[paces[-1].policy].current_ma
+        level -= (drawn_ma + other_ma(minute)) / 60 / real_mah
     return paces, level
 
 
@@ -57,7 +59,7 @@ def test_it_says_early_that_the_wish_cannot_be_met():
 
 
 def test_charging_gives_full_accuracy():
-    assert tonight().step(60, 0.03, True, MORNING).policy == BEST
+    assert tonight().step(60, 20, 0.03, True, MORNING).policy == BEST
 
 
 def test_a_restart_keeps_the_real_drain_and_the_time_left():
@@ -66,9 +68,9 @@ def test_a_restart_keeps_the_real_drain_and_the_time_left():
     _, level = day(pacer, 2400, level=0.95)
     again.restore(PacerState.model_validate_json(pacer.state().model_dump_json()))
     again.interrupt(3600)
-    pace = again.step(0, level, False, MORNING)
+    pace = again.step(0, 0, level, False, MORNING)
     assert pace.reason.endswith("has to last 32.0 h")
-    assert pace.lasts_s < 0.9 * fresh.step(0, level, False, MORNING).lasts_s
+    assert pace.lasts_s < 0.9 * fresh.step(0, 0, level, False, MORNING).lasts_s
 
 
 def test_a_charge_while_switched_off_starts_the_time_again():
@@ -76,13 +78,13 @@ def test_a_charge_while_switched_off_starts_the_time_again():
     pacer, again = Pacer(FRONT, wish), Pacer(FRONT, wish)
     day(pacer, 3000)
     again.restore(pacer.state())
-    assert again.step(0, 0.98, False, MORNING).reason.endswith("has to last 48.0 h")
+    assert again.step(0, 0, 0.98, False, MORNING).reason.endswith("has to last 48.0 h")
 
 
 def test_a_machine_with_no_battery_is_told_so():
     with pytest.raises(InputError, match="a budget needs a battery"):
         battery_sensor({"gps": Sensor(Kind.GPS)})
-    assert "is there a battery?" in tonight().step(60, math.nan, math.nan, MORNING).warning
+    assert "is there a battery?" in tonight().step(60, 20, math.nan, math.nan, MORNING).warning
 
 
 @pytest.mark.parametrize("text", ["22:00", " 22.00", "22:00:00", "10pm", "10:00 PM", "22h00"])

@@ -12,10 +12,10 @@ from worthsense.samples import Floats
 _GUESSED_MAH = 3000.0
 # Gauges report whole per cents, and readings within a few minutes share their rounding.
 _GAUGE_SD, _GAUGE_REPEATS_H = 0.005, 0.1
-# Chance in the drain over an hour, as a share of it: a policy's current depends on the day.
-_DRAIN_SD = 0.15
-# How far `load` and `scale` wander in an hour, as shares of the drain and of the scale.
-_LOAD_WANDER, _SCALE_WANDER = 0.03, 0.003
+# Chance in the drain over an hour, as a share of it.
+_DRAIN_SD = 0.05
+# How far `load` and `scale` wander in an hour, as shares of themselves. A load may also appear.
+_LOAD_WANDER, _SCALE_WANDER, _NEW_LOAD = 0.1, 0.003, 0.01
 # A reading this many deviations off means that the load has changed, or the gauge has jumped.
 _SURPRISE, _SURPRISE_BUILDS_H = 3, 0.25
 
@@ -69,5 +69,6 @@ class Drain:
         move = np.array([[1, -hours, -hours * current_ma], [0, 1, 0], [0, 0, 1]])
         _, load, scale = self.mean.tolist()
         rate = max(load + scale * current_ma, scale * current_ma / 2)
-        wander = np.square([_DRAIN_SD * rate, _LOAD_WANDER * rate, _SCALE_WANDER * scale])
+        load_wander = _LOAD_WANDER * max(load, 0) + _NEW_LOAD * rate
+        wander = np.square([_DRAIN_SD * rate, load_wander, _SCALE_WANDER * scale])
         return move @ self.mean, move @ self.covariance @ move.T + hours * np.diag(wander)

@@ -57,7 +57,7 @@ class Pacer:
         self._currents_ma = np.array([front[index].current_ma for index in self._policies])
         self._drain = Drain(wish.capacity_mah, float(self._currents_ma.mean()))
         self._unplugged_s = self._turn_left_s = self._unmeasured_s = self._owed = 0.0
-        self._running, self._is_tracking, self._has_read = 0, False, False
+        self._is_tracking = self._has_read = False
         self._pace = Pace(self._policies[0], "")
 
     def interrupt(self, gap_s: float) -> None:
@@ -65,12 +65,23 @@ class Pacer:
         self._unplugged_s += max(gap_s, 0.0)
         self._is_tracking, self._turn_left_s = False, 0.0
 
-    def step(self, elapsed_s: float, level_share: float, charging: float, now: datetime) -> Pace:
-        """The policy for the coming step. `now` is local time, and a missing reading is NaN."""
+    def step(
+        self, elapsed_s: float, drawn_ma: float, level_share: float, charging: float, now: datetime
+    ) -> Pace:
+        """The policy for the coming step.
+
+        Args:
+            elapsed_s: The time since the last call.
+            drawn_ma: The mean current in that time, modelled as the front's forecasts are.
+            level_share: The battery's level, or NaN if it cannot be read.
+            charging: 1 on mains power.
+            now: Local time.
+        """
         if charging == 1:
             self._unplugged_s, self._is_tracking, self._turn_left_s = 0.0, False, 0.0
             return Pace(self._policies[-1], "charging")
         self._unplugged_s += elapsed_s
+        self._drain.advance(elapsed_s / _HOUR_S, drawn_ma)
         self._follow_gauge(elapsed_s, level_share)
         if not self._has_read:
             warning = (
@@ -100,7 +111,6 @@ class Pacer:
 
     def _follow_gauge(self, elapsed_s: float, level_share: float) -> None:
         self._unmeasured_s += elapsed_s
-        self._drain.advance(elapsed_s / _HOUR_S, float(self._currents_ma[self._running]))
         if math.isnan(level_share):
             return
         if level_share >= min(_FULL_SHARE, self._drain.level_share + _CHARGED_SHARE):
@@ -120,13 +130,13 @@ class Pacer:
 
         affordable = (usable - _CAUTION * doubt_now) / left_h
         wanted = float(np.interp(affordable, rates, np.arange(len(rates))))
-        self._running = min(math.floor(wanted + self._owed + 0.5), math.ceil(wanted))
-        self._owed += wanted - self._running
+        rung = min(math.floor(wanted + self._owed + 0.5), math.ceil(wanted))
+        self._owed += wanted - rung
         # The wide doubt of the first hour will clear long before it matters, so it is capped.
         in_hand = min(_CAUTION * doubt, _MOST_IN_HAND * rates[0] * left_h + _CAUTION * doubt_now)
         spare = at_cheapest - in_hand - reserve
-        while self._running and (rates[self._running] - rates[0]) * turn_h > spare:
-            self._running -= 1
+        while rung and (rates[rung] - rates[0]) * turn_h > spare:
+            rung -= 1
 
         lasts_h, warning = usable / float(rates[0]), None
         # A warning needs some certainty to start, and then stays until the forecast is good.
@@ -136,7 +146,7 @@ class Pacer:
                 f"{_in_words(lasts_h)}, and {_in_words(left_h)} are wished for; charge it"
             )
         reason = f"{self._drain.level_share:.0%} of the battery has to last {_in_words(left_h)}"
-        return Pace(self._policies[self._running], reason, warning, lasts_h * _HOUR_S)
+        return Pace(self._policies[rung], reason, warning, lasts_h * _HOUR_S)
 
 
 def _worth_running(front: Sequence[Forecast]) -> list[int]:
