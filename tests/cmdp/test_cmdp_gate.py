@@ -40,6 +40,15 @@ def test_the_file_acts_on_activity_level_and_charging(folder):
     assert gate.decide(0.1, False, activity=2)
 
 
+def test_the_gate_stays_open_while_sensors_warm_up(folder):
+    gate = from_file(folder, ["vehicle"])
+    assert gate.decide(0.9, False)
+    gate.record(NO_ANSWER, 1, 0)
+    assert gate.decide(0.5, False)
+    gate.record(0, 0.1, 0)
+    assert not gate.decide(0.5, False)
+
+
 def test_a_file_for_other_contexts_is_refused(folder):
     with pytest.raises(InputError, match=r"thresholds\.json: .* other contexts"):
         from_file(folder, ["home", "work"])
@@ -111,6 +120,15 @@ def test_on_mains_only_the_limit_stops_a_learner(tmp_path, limit, steps):
         active += gate.decide(1.0, True)
         gate.record(step // 50 % 2, 0.3, 100)
     assert active == steps
+
+
+def test_a_learner_that_saves_its_battery_still_takes_a_look(wearable):
+    model, rng = wearable.model(), np.random.default_rng(0)
+    days = draw_days(model, 3000, rng)._replace(charging=np.zeros(3000, bool))
+    model = replace(model, drain=model.drain * [[0], [0.1]])
+    run = run_gate(Gate(CountAndSolve(4), wearable.names), model, days, rng, sees_asleep=False)
+    late = run.active[2000:]
+    assert late[days.activity[2000:] == 1].mean() > late[days.activity[2000:] == 0].mean() > 0
 
 
 def test_a_shut_gate_sleeps_and_holds_the_context():

@@ -77,6 +77,24 @@ def test_the_papers_methods_come_close(example):
     assert priced.figures[:2] == approx((0.7955, 0.25), abs=5e-5)
 
 
+def test_it_reports_the_loss_where_thresholds_are_not_optimal(wearable):
+    # A last level that is about to leak away is worth spending, though a higher one is not.
+    report = analyse(
+        wearable.changed(
+            levels_per_step={"asleep": 0.1, "active": 0.9, "charging": 0.5}, data_limit=1
+        )
+    )
+    assert report.threshold_loss == report.thresholds.figures.error - report.optimum.error > 1e-6
+    assert any("not optimal" in remark for remark in report.remarks())
+
+
+def test_occupancy_agrees_with_the_figures(wearable, wide):
+    for model in wearable.model(), wide.model():
+        policy = np.random.default_rng(0).random(model.shape)
+        mean_level = model.occupancy(policy).sum(axis=1) @ np.arange(21)
+        assert mean_level == approx(model.figures(policy).mean_battery_level)
+
+
 def test_a_wrong_multiplier_is_said_to_break_the_limit(wearable):
     assert "They break the data limit." in analyse(wearable, multiplier=0.1).remarks()
 

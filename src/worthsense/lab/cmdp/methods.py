@@ -47,7 +47,11 @@ class _Pricer:
             solved = iterate_policies(model, multiplier, self._policy, self._discount)
             self._policy, advantage = solved
         # Ties go to sleep, or a step that gains nothing would spend data.
-        cutoffs = nearest_cutoffs(advantage - TOLERANCE)
+        advantage = advantage - TOLERANCE
+        cutoffs = nearest_cutoffs(advantage)
+        if not np.array_equal(from_cutoffs(cutoffs, model.capacity), advantage > 0):
+            # No thresholds fit exactly, so the states that occur most have the say.
+            cutoffs = nearest_cutoffs(advantage * (model.occupancy(advantage > 0) + _NUDGE))
         usage = model.figures(from_cutoffs(cutoffs, model.capacity)).data_usage
         return _Priced(multiplier, cutoffs, usage)
 

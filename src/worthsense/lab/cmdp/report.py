@@ -28,7 +28,7 @@ class Report(NamedTuple):
     thresholds: Found
     uniform_chance: float
     uniform: Figures
-    # What the best thresholds lose against the optimum, whichever method was asked for.
+    # What the exact method's thresholds lose against the optimum, whichever method was asked for.
     threshold_loss: float
 
     @property

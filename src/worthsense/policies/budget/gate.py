@@ -8,6 +8,7 @@ import numpy as np
 
 from worthsense.errors import concerning
 from worthsense.formats.documents import Strict
+from worthsense.policies.base import NO_ANSWER
 from worthsense.policies.budget.habits import UNSEEN, Habits, Step
 from worthsense.policies.budget.rules import LEARNERS, FixedThresholds, Rule
 from worthsense.policies.budget.thresholds import ThresholdFile
@@ -98,6 +99,7 @@ class Gate:
         self._count()
         self._habits.interrupt()
         self.rule.interrupt()
+        self._is_warming_up = False
         self._belief: Floats = self._certain.mean(axis=0)
 
     def decide(self, level_share: float, charging: float, activity: int = UNSEEN) -> bool:
@@ -113,7 +115,8 @@ class Gate:
         if activity >= 0:
             self._belief = self._certain[activity]
         level = math.ceil(self._level_share * self.rule.capacity - 1e-9)
-        self._wanted = self.rule.wants(self._belief, self._charging, level, self._rng) and level > 0
+        wanted = self.rule.wants(self._belief, self._charging, level, self._rng)
+        self._wanted = (wanted or self._is_warming_up) and level > 0
         self._active = self._wanted and self.allowance.covers_a_step
         if self._wanted:
             self.reason = "" if self._active else "the data limit is reached"
@@ -125,11 +128,13 @@ class Gate:
         """Ends the step.
 
         Args:
-            answer: The context that the sensors gave in this step; negative if they gave none.
+            answer: The context found in this step, or `FAILED`. `NO_ANSWER` means that sensors are
+                warming up, and keeps the gate open for them.
             error: The chance that the answer is wrong, such as 1 - confidence.
             sent: All data sent since the last call, also while asleep.
         """
         answered = self._active and answer >= 0
+        self._is_warming_up = self._active and answer == NO_ANSWER
         seen = answer if answered else self._known
         refused = self._wanted and not self._active
         overspent = self.allowance.spend(sent, active=self._active, refused=refused)

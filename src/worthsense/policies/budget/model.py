@@ -60,6 +60,15 @@ class Model:
         costs = self._costs(1 - active * self._gain, active, levels, synced, overflow)
         return Figures(*self._means(self._system(active, LONG_RUN), costs).clip(0).tolist())
 
+    def occupancy(self, policy: Floats | Bools) -> Floats:
+        """The long-run share of steps in each state."""
+        spread = self._factors[1]
+        start = np.zeros((self.capacity + 1, len(spread), 1))
+        start[0] = 1
+        visits = self._system(self._powered(policy), LONG_RUN).transposed().solve(start)[..., 0]
+        shares: Floats = (visits @ spread / visits.sum()).clip(0)
+        return shares
+
     def worth(self, policy: Floats | Bools, discount: float = LONG_RUN) -> Worth:
         active = self._powered(policy)
         system = self._system(active, discount)

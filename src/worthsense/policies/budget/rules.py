@@ -14,6 +14,7 @@ LEARNED_CAPACITY = 20
 DISCOUNT = 0.99
 # An error is taken to be this much lower after one sighting, so that doubts get a second look.
 _OPTIMISM = 0.2
+_CURIOSITY = 0.25
 
 
 class Rule(ABC):
@@ -76,7 +77,12 @@ class CountAndSolve(Learner):
         self._solved_multiplier = np.zeros(1)
 
     def wants(self, belief: Floats, charging: bool, level: int, rng: np.random.Generator) -> bool:
-        return bool(self._worth[level, int(charging) :: 2] @ belief >= self.multiplier)
+        worth = self._worth[level, int(charging) :: 2]
+        if worth @ belief >= self.multiplier:
+            return True
+        # The mean leaves out that a look may find a long bout of an activity that pays.
+        hope = (worth >= self.multiplier) @ belief
+        return bool(hope and rng.random() < _CURIOSITY * hope)
 
     def review(self, habits: Habits, data_limit: float) -> None:
         doubt = _OPTIMISM / (habits.errors.weights + 1e-9)

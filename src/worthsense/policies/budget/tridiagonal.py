@@ -29,6 +29,10 @@ class Tridiagonal:
             above[: len(to_next)] = to_next @ odd_above
         self._last = middle
 
+    def transposed(self) -> "Tridiagonal":
+        below, middle, above = (blocks.swapaxes(1, 2) for blocks in self._blocks)
+        return Tridiagonal(np.roll(above, 1, axis=0), middle, np.roll(below, -1, axis=0))
+
     def solve(self, given: Floats) -> Floats:
         """`given` and the result are [rows, size, right-hand sides]."""
         result = given.copy()
