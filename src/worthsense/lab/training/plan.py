@@ -16,6 +16,7 @@ from worthsense.recording import Recording
 from worthsense.samples import DAY_S, MONITORS, Kind, to_ns
 
 MAX_SETTINGS = 512
+USUAL_MAX_SETTINGS = 64
 # Two strides of a slow walk, and a whole number of samples at 25 and 50 Hz.
 _MOTION_STEP_S = 2.56
 _OTHER_STEP_S = 10.0
@@ -32,6 +33,8 @@ class Plan:
     sensors: Mapping[str, Sensor]
     settings: Mapping[str, Setting]
     currents: Currents
+    # If given, `settings` has each sensor alone, and at most this many mixes are chosen.
+    choose_at_most: int | None = None
 
 
 def make_plan(
@@ -41,7 +44,10 @@ def make_plan(
     task: str | None = None,
     step_s: float | None = None,
     portable: bool = False,
+    max_settings: int = USUAL_MAX_SETTINGS,
 ) -> Plan:
+    if not 1 <= max_settings <= MAX_SETTINGS:
+        raise InputError(f"max-settings: must be from 1 to {MAX_SETTINGS}, not {max_settings}")
     task = _task(recordings, file, task)
     recorded = _recorded_sensors(recordings)
     if file is None:
@@ -58,6 +64,7 @@ def make_plan(
         raise InputError("the traces hold no sensor that a context can be recognised from")
     step_s = step_s or _default_step_s(sensors)
     settings = file.config.named_settings if file else {}
+    choose_at_most = None
     if not settings:
         sensors = {
             name: replace(
@@ -65,14 +72,22 @@ def make_plan(
             )
             for name, sensor in sensors.items()
         }
-        if math.prod(len(sensor.modes) for sensor in sensors.values()) <= MAX_SETTINGS + 1:
+        if math.prod(len(sensor.modes) for sensor in sensors.values()) <= max_settings + 1:
             settings = every_setting(sensors)
+        else:
+            settings, choose_at_most = _each_alone(sensors), max_settings
     if not 0 < len(settings) <= MAX_SETTINGS:
         raise InputError(f"training takes 1 to {MAX_SETTINGS} settings; list some under 'settings'")
     _check_settings(settings, sensors, step_s)
     used = {name: sensors[name] for name in sensors if any(name in s for s in settings.values())}
     profile = file.currents().profile if file else load_profile(DEFAULT_PROFILE)
-    return Plan(task, Recipe(step_s, portable), used, settings, Currents(profile, used))
+    currents = Currents(profile, used)
+    return Plan(task, Recipe(step_s, portable), used, settings, currents, choose_at_most)
+
+
+def _each_alone(sensors: Mapping[str, Sensor]) -> dict[str, Setting]:
+    alone = (every_setting({name: sensor}) for name, sensor in sensors.items())
+    return {name: setting for settings in alone for name, setting in settings.items()}
 
 
 def _task(recordings: Sequence[Recording], file: ConfigFile | None, chosen: str | None) -> str:

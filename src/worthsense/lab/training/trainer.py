@@ -1,12 +1,12 @@
 """From recordings to a recogniser and its cross-validated outcome table."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 
 from worthsense.errors import InputError, listing
 from worthsense.formats.outcomes import BLANK, MAX_CONTEXTS, OutcomeTable
@@ -14,6 +14,8 @@ from worthsense.lab.training.examples import Examples, choose_steps, gather
 from worthsense.lab.training.fitting import fit_classifier
 from worthsense.lab.training.folds import FOLDS, assign_folds
 from worthsense.lab.training.plan import Plan
+from worthsense.lab.training.subsets import with_useful_settings
+from worthsense.lab.training.workers import Workers
 from worthsense.modes import OFF, covers
 from worthsense.progress import Progress, quietly
 from worthsense.recognition.recogniser import Recogniser, Trained
@@ -32,7 +34,15 @@ class Training:
     validation: str  # how the folds were cut, in words
 
 
-def train(recordings: Sequence[Recording], plan: Plan, progress: Progress = quietly) -> Training:
+def train(
+    recordings: Sequence[Recording],
+    plan: Plan,
+    progress: Progress = quietly,
+    cluster: Workers | None = None,
+) -> Training:
+    """A `cluster` does the fitting. Recordings are read here, so it needs no shared files."""
+    cores = Workers(progress)
+    fitters = cluster or cores
     contexts, truths = _truths(recordings, plan)
     folds, validation = assign_folds([recording.person for recording in recordings], truths)
     # Priced first, so that a gap in the profile shows before the long part.
@@ -40,20 +50,20 @@ def train(recordings: Sequence[Recording], plan: Plan, progress: Progress = quie
     chosen, copies = choose_steps(table.truth)
     chosen_by_recording = np.split(chosen, np.cumsum([len(truth) for truth in truths])[:-1])
 
-    def in_parallel(jobs: Iterator[Any], what: str, total: int) -> list[Any]:
-        return list(progress(Parallel(n_jobs=-1, return_as="generator")(jobs), what, total))
-
     jobs = (
         delayed(gather)(recording, plan, *each, copies)
         for recording, *each in zip(recordings, truths, folds, chosen_by_recording, strict=True)
     )
     examples = Examples.join(
-        [p for parts in in_parallel(jobs, "features", len(truths)) for p in parts]
+        [p for parts in cores.run(jobs, "features", len(truths)) for p in parts]
     )
+    if plan.choose_at_most:
+        plan = with_useful_settings(plan, plan.choose_at_most, examples, fitters)
+        table = _empty_table(recordings, plan, contexts, truths)
 
     fits = list(product(plan.settings, [_ALL_FOLDS, *np.unique(np.concatenate(folds)).tolist()]))
     jobs = (_fit_job(examples, plan, name, fold, len(contexts)) for name, fold in fits)
-    classifiers = dict(zip(fits, in_parallel(jobs, "fitting", len(fits)), strict=True))
+    classifiers = dict(zip(fits, fitters.run(jobs, "fitting", len(fits)), strict=True))
 
     def recogniser(fold: int) -> Recogniser:
         settings = {
@@ -71,7 +81,7 @@ def train(recordings: Sequence[Recording], plan: Plan, progress: Progress = quie
         )
         for recording, own_folds in zip(recordings, folds, strict=True)
     )
-    answers = np.concatenate(in_parallel(jobs, "cross-validating", len(recordings)))
+    answers = np.concatenate(cores.run(jobs, "cross-validating", len(recordings)))
     table = _with_stand_ins(replace(table, answers=answers), plan)
     return Training(_ranked(recogniser(_ALL_FOLDS), table), table, validation)
 
@@ -118,7 +128,9 @@ def _empty_table(
         starts=np.concatenate([np.arange(len(truth)) == 0 for truth in truths]),
         current_ma=np.array([plan.currents.mean_ma(each, step_s) for each in (*settings, {})]),
         warmup_steps=np.array([*warmups, 0]),
-        wake_mas=np.zeros(len(settings) + 1),
+        wake_mas=np.array(
+            [sum(map(plan.currents.wake_mas, each)) for each in (*settings, {})], float
+        ),
         modes={name: [str(each.get(name, OFF)) for each in settings] for name in plan.sensors},
         step_s=step_s,
         simulated=any(recording.simulated for recording in recordings),
