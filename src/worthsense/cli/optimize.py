@@ -40,7 +40,7 @@ def optimize(
     mix: str | None = None,
     log: Path | None = None,
     task: str | None = None,
-    longest_sleep_steps: int = 60,
+    longest_sleep_steps: int | None = None,
     effort: float = 1.0,
     seed: int = 0,
     as_json: JsonFlag = False,
@@ -64,14 +64,15 @@ def optimize(
         mix: Suppose other shares of the contexts, as in `walking=0.3,running=0.1`.
         log: Use the contexts and measured currents of this run log or state folder.
         task: The task to take from the log, where it has several.
-        longest_sleep_steps: The longest sleep between two readings.
+        longest_sleep_steps: The longest sleep between two readings. By default 30, or more
+            where contexts last very long.
         effort: Scales the most work that the search may do.
         seed: The same seed gives the same front.
     """
     from worthsense.formats.outcomes import read_outcomes
     from worthsense.lab.optimiser import front, saving
     from worthsense.lab.optimiser.choice import Wish, choose
-    from worthsense.lab.optimiser.family import Search
+    from worthsense.lab.optimiser.family import Search, longest_sleep_for
     from worthsense.lab.optimiser.objectives import Objectives
     from worthsense.lab.optimiser.what_if import with_mix
 
@@ -93,7 +94,8 @@ def optimize(
     if shares:
         table = with_mix(table, shares)
     objectives = Objectives.of(quality, energy)
-    search = Search(objectives, forecast, longest_sleep_steps, seed, effort, progress_bar)
+    longest_steps = longest_sleep_for(table, longest_sleep_steps)
+    search = Search(objectives, forecast, longest_steps, seed, effort, progress_bar)
     found = front.optimize(table, method, search)
     choice = choose(found, wish)
     saving.save_front(found, choice.point, out)

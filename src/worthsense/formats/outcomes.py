@@ -1,12 +1,12 @@
 """The outcome table: for each step, the true context and each setting's answer."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -98,23 +98,27 @@ class OutcomeTable:
     @cached_property
     def switch_delay_steps(self) -> Ints:
         """Steps without an answer after going from one setting (row) to another (column)."""
-        return self._switch_cost(self.warmup_steps.astype(float)).astype(np.int64)
+        steps = self._switch_cost(self.warmup_steps.astype(float), np.maximum, np.not_equal)
+        return steps.astype(np.int64)
 
     @cached_property
     def switch_ma(self) -> Floats:
         """The wake-up charge of each switch, as extra current in the step that it starts."""
-        return self._switch_cost(self.wake_mas) / (self.step_s or 1.0)
+        charge_mas = self._switch_cost(self.wake_mas, np.add, lambda before, _: before == "off")
+        return charge_mas / (self.step_s or 1.0)
 
-    def _switch_cost(self, from_sleep: Floats) -> Floats:
+    def _switch_cost(
+        self, from_sleep: Floats, combine: np.ufunc, pays: Callable[[Any, Any], Bools]
+    ) -> Floats:
+        """`pays` tells from its modes before and after whether a sensor has to start."""
         cost = np.tile(from_sleep, (len(from_sleep), 1))
         if self.modes and from_sleep.any():
-            # A sensor that stays in its mode need not start again. Its part of a setting's cost
-            # is the least that any setting with this mode pays.
-            cost[:-1, :-1] = 0
+            parts = np.zeros_like(cost[:-1, :-1])
             for modes in map(np.array, self.modes.values()):
-                same = modes[:, None] == modes
-                own = np.where(same, from_sleep[:-1], np.inf).min(axis=1) * (modes != "off")
-                cost[:-1, :-1] = np.maximum(cost[:-1, :-1], ~same * own)
+                # A sensor's part of a cost is the least that any setting with this mode pays.
+                own = np.where(modes[:, None] == modes, from_sleep[:-1], np.inf).min(axis=1)
+                combine(parts, pays(modes[:, None], modes) * own * (modes != "off"), out=parts)
+            cost[:-1, :-1] = np.minimum(parts, from_sleep[:-1])
         np.fill_diagonal(cost, 0)
         return cost
 

@@ -10,11 +10,6 @@ from worthsense.policies.table import TablePolicy
 from worthsense.samples import Ints
 
 
-def static_policies(settings: Ints, context_count: int) -> Policy:
-    table = np.repeat(settings[:, None], context_count + 1, axis=1)
-    return TablePolicy(table, np.zeros_like(table))
-
-
 class StaticFile(PolicyFile):
     family: Literal["static"] = "static"
     setting: str
@@ -23,5 +18,9 @@ class StaticFile(PolicyFile):
     def settings(self) -> set[str]:
         return {self.setting}
 
+    def coded(self, contexts: Sequence[str], settings: Sequence[str]) -> Ints:
+        """The two arrays that `TablePolicy` takes, for a batch of one."""
+        return np.tile([settings.index(self.setting), 0], (len(contexts) + 1, 2, 1, 1)).T
+
     def _build(self, contexts: Sequence[str], settings: Sequence[str]) -> Policy:
-        return static_policies(np.array([settings.index(self.setting)]), len(contexts))
+        return TablePolicy(*self.coded(contexts, settings))

@@ -12,37 +12,51 @@ from worthsense.policies.base import ASLEEP, NO_ANSWER, NO_CONTEXT, Policy, Poli
 from worthsense.samples import Ints
 
 
+def by_novelty(entries: Ints) -> Ints:
+    """[policies, 2, contexts + 1]: for an answer that repeats the last one, and for a new one.
+
+    Plain tables, without the middle axis, treat both alike.
+    """
+    return entries if entries.ndim == 3 else np.stack([entries, entries], axis=1)
+
+
 class TablePolicy(Policy):
     def __init__(self, settings: Ints, sleep_steps: Ints) -> None:
-        """Both are [policies, contexts + 1]. The last column applies while nothing is known."""
-        self.size = len(settings)
+        """Both are as `by_novelty` takes them. The last column applies while nothing is known."""
+        self.size, self._width = len(settings), settings.shape[-1]
         # Flat arrays index faster. Rolled, each row has the entry for NO_CONTEXT before its first.
-        self._settings = np.roll(settings, 1, axis=1).ravel()
-        self._sleep_steps = np.roll(sleep_steps, 1, axis=1).ravel()
-        self._rows = np.arange(self.size) * settings.shape[1] + 1
+        self._settings = np.roll(by_novelty(settings), 1, axis=2).ravel()
+        self._sleep_steps = np.roll(by_novelty(sleep_steps), 1, axis=2).ravel()
+        self._rows = np.arange(self.size) * 2 * self._width + 1
 
     def restart(self) -> None:
         self._contexts: Ints = np.full(self.size, NO_CONTEXT)
         self._sleep_left: Ints = np.zeros(self.size, np.int64)
+        self._entries: Ints = self._rows + self._contexts
 
     def choose(self) -> Ints:
-        return np.where(self._sleep_left > 0, ASLEEP, self._settings[self._rows + self._contexts])
+        return np.where(self._sleep_left > 0, ASLEEP, self._settings[self._entries])
 
     def observe(self, answers: Ints) -> Ints:
         held = answers == NO_ANSWER
+        entries = self._rows + answers + self._width * (answers != self._contexts)
+        self._entries = np.where(held, self._entries, entries)
         self._contexts = np.where(held, self._contexts, answers)
-        self._sleep_left = np.where(
-            held, self._sleep_left - 1, self._sleep_steps[self._rows + self._contexts]
-        )
+        self._sleep_left = np.where(held, self._sleep_left - 1, self._sleep_steps[self._entries])
         return self._contexts
 
 
 _SleepSteps = Annotated[int, Field(ge=0, le=1_000_000)]
 
 
-class Assignment(Strict):
+class Action(Strict):
     setting: str
     sleep_steps: _SleepSteps = 0
+
+
+class Assignment(Action):
+    # Applies instead where the answer differs from the one before, and so may be an error.
+    when_new: Action | None = None
 
 
 class TableFile(PolicyFile):
@@ -60,12 +74,21 @@ class TableFile(PolicyFile):
 
     @property
     def settings(self) -> set[str]:
-        return {self.start, *(row.setting for row in self.table.values())}
+        rows = self.table.values()
+        return {self.start, *(each.setting for row in rows for each in (row, row.when_new or row))}
 
-    def _build(self, contexts: Sequence[str], settings: Sequence[str]) -> Policy:
+    def coded(self, contexts: Sequence[str], settings: Sequence[str]) -> Ints:
+        """The two arrays that `TablePolicy` takes, for a batch of one."""
         start = Assignment(setting=self.start, sleep_steps=self.unknown_sleep_steps or 0)
         rows = [*(self.table.get(context, start) for context in contexts), start]
-        return TablePolicy(
-            np.array([[settings.index(row.setting) for row in rows]]),
-            np.array([[row.sleep_steps for row in rows]]),
-        )
+        codes = [
+            [
+                [[settings.index(each.setting), each.sleep_steps]]
+                for each in (row, row.when_new or row)
+            ]
+            for row in rows
+        ]
+        return np.array(codes).T
+
+    def _build(self, contexts: Sequence[str], settings: Sequence[str]) -> Policy:
+        return TablePolicy(*self.coded(contexts, settings))

@@ -37,7 +37,9 @@ def reading_rates(chains: Chains, can_stay: Bools, tolerance: float) -> Floats:
     `can_stay` marks the contexts that can last from one step to the next.
     """
     stays = np.einsum("mccb->mcb", chains.moves)
-    within = invert_series(stays[:, None] * chains.answers)
+    # Only contexts that alternate like clockwork give a series without end, and none can stay.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        within = invert_series(stays[:, None] * chains.answers)
     # If a bout can bring every state to the same one, the start is forgotten.
     forgets = (within[:, :, can_stay].min(axis=0) > 0).any(axis=(0, 1))
     shares, settled = _by_bouts(chains, within, tolerance)

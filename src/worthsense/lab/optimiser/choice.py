@@ -76,12 +76,19 @@ def _choice(point: Point, met: bool, which: str, wanted: str, figure: str) -> Ch
 
 
 def _knee(front: Front) -> Point:
-    """The point furthest above the line between the two ends; of equals, the better."""
-    first, last = front.points[0], front.points[-1]
+    """The point furthest above the line between the two ends; of equals, the better.
+
+    The worse half of the range of quality is left out: a front often starts with a policy that
+    costs nothing and knows nothing, which would pull the knee down.
+    """
+    last, sign = front.points[-1], front.objectives.quality.sign
+    middle = (front.points[0].quality + last.quality) / 2
+    points = [point for point in front.points if sign * point.quality <= sign * middle]
+    first = points[0]
     if first is last:
         return first
     return max(
-        reversed(front.points),
+        reversed(points),
         key=lambda point: (
             (point.quality - first.quality) / (last.quality - first.quality)
             - (point.energy - first.energy) / (last.energy - first.energy)

@@ -8,7 +8,6 @@ from worthsense.formats.outcomes import BLANK, OutcomeTable
 from worthsense.samples import Floats, Ints
 
 _CELLS_AT_ONCE = 2**21
-_DOUBT = 0.5
 
 
 class Estimates(NamedTuple):
@@ -35,7 +34,7 @@ def estimate(table: OutcomeTable, *, doubt: bool = False) -> Estimates:
         # imagined bout gets the setting's answers whatever the truth.
         bouts = (moves.sum(axis=1) - moves.diagonal())[:, None]
         blind = _rows(answers.sum(axis=1, keepdims=True))
-        confusions = (bouts * confusions + _DOUBT * blind) / (bouts + _DOUBT)
+        confusions = (bouts * confusions + blind) / (bouts + 1)
     return Estimates(true_contexts, _rows(moves), confusions)
 
 

@@ -4,14 +4,26 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from worthsense.formats.outcomes import OutcomeTable
+import numpy as np
+
+from worthsense.formats.outcomes import BLANK, OutcomeTable
 from worthsense.lab.optimiser.objectives import Objectives, Performance
 from worthsense.policies.base import Policy, PolicyFile
 from worthsense.progress import Progress, quietly
 
 ForecastName = Literal["replay", "markov", "naive"]
 
-LONGEST_SLEEP_STEPS = 60
+LONGEST_SLEEP_STEPS = 30
+_SLEEPS_IN_BOUT, _LONGEST_UNASKED_STEPS = 8, 240
+
+
+def longest_sleep_for(table: OutcomeTable, asked_steps: int | None) -> int:
+    """Unless it is asked for, a sleep stays well below a bout: longer ones win mostly by luck."""
+    if asked_steps is not None:
+        return asked_steps
+    truth = table.truth[table.truth != BLANK]
+    bout_steps = len(truth) // (1 + np.count_nonzero(np.diff(truth)))
+    return int(np.clip(bout_steps // _SLEEPS_IN_BOUT, LONGEST_SLEEP_STEPS, _LONGEST_UNASKED_STEPS))
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,8 @@ class Candidates(NamedTuple):
 
     policy: Policy  # all of them, as one batch
     file: Callable[[int], PolicyFile]  # one member of the batch, without a forecast
-    modelled: Performance | None = None  # by the model that the search names, if it names one
+    # By the model that the search names. A forecast by replay uses it to even out luck.
+    modelled: Performance | None = None
 
 
 Family = Callable[[OutcomeTable, Search], Candidates]

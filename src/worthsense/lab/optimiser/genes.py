@@ -13,8 +13,8 @@ _NEIGHBOURS = 12
 
 class Genes:
     def __init__(self, table: OutcomeTable, model: MarkovModel, longest_sleep_steps: int) -> None:
-        self._table, self._model, self._longest = table, model, longest_sleep_steps
-        self._width, self._settings = model.answer_count, len(table.settings)
+        self._table, self.model, self._longest = table, model, longest_sleep_steps
+        self._width, self._settings = model.answer_count * (1 + model.rechecks), len(table.settings)
         self._merit = np.argsort(table.by_merit())
         self._neighbours = _neighbours(table)
         self._cycles = np.unique(np.geomspace(1, self._longest + 1, _SLEEP_RUNGS).round())
@@ -31,12 +31,21 @@ class Genes:
 
     def tables(self, genes: Ints) -> tuple[Ints, Ints]:
         """Settings and sleeps as `TablePolicy` takes them."""
-        settings, sleep_steps = genes[:, : self._width], genes[:, self._width :]
-        if self._width > len(self._table.contexts):
-            return settings, sleep_steps
-        # No answer is ever missing, so the last column only starts: with the best own setting.
-        start = settings[np.arange(len(genes)), self._merit[settings].argmin(axis=1)]
-        return np.column_stack([settings, start]), np.pad(sleep_steps, ((0, 0), (0, 1)))
+        contexts, count = len(self._table.contexts), self.model.answer_count
+        entries = np.zeros((len(genes), 2, 2, contexts + 1), np.int64)
+        entries[..., :count] = genes.reshape(len(genes), 2, -1, count)
+        if count == contexts:
+            # No answer is ever missing, so the last column only starts: with the best own setting.
+            best = self._merit[genes[:, : self._width]].argmin(axis=1)
+            entries[:, 0, 0, -1] = genes[np.arange(len(genes)), best]
+        entries[:, :, 1, -1] = entries[:, :, 0, -1]
+        return entries[:, 0], entries[:, 1]
+
+    def from_plain(self, genes: Ints, new_sleep_share: float = 1) -> Ints:
+        """Rows with rechecks from rows without: a new answer gets this share of the sleep."""
+        settings, sleep_steps = np.hsplit(genes, 2)
+        shorter = (sleep_steps * new_sleep_share).astype(np.int64)
+        return np.hstack([settings, settings, sleep_steps, shorter])
 
     def fixed(self, settings: Ints) -> Ints:
         """Each of these settings throughout, without sleep."""
@@ -50,7 +59,7 @@ class Genes:
 
     def greedy(self) -> Ints:
         """For some prices of energy, the tables that do best one step ahead if all is right."""
-        model, contexts = self._model, self._model.true_contexts
+        model, contexts = self.model, self.model.true_contexts
         recall = model.confusions[:, np.arange(len(contexts)), contexts]
         right = np.tile(recall @ model.shares, (self._width, 1))
         right[contexts] = model.transitions @ recall.T

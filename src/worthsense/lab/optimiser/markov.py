@@ -14,6 +14,7 @@ from worthsense.lab.optimiser.chain import Chains, invert_series, reading_rates,
 from worthsense.lab.optimiser.estimates import estimate
 from worthsense.lab.optimiser.objectives import Performance, on_shares
 from worthsense.policies.base import ASLEEP
+from worthsense.policies.table import by_novelty
 from worthsense.samples import Floats, Ints
 
 MAX_CONTEXTS = 40
@@ -24,12 +25,11 @@ _CELLS_AT_ONCE = 2**17
 
 
 class _States(NamedTuple):
-    """A table's states, as [states, batch]: the last answer, and the wake-up that follows it."""
+    """A table's states, as [states, batch]: the last answer, and the warm-up that follows it."""
 
     settings: Ints
     sleep_steps: Ints
     on_steps: Ints
-    wake_ma: Floats
 
 
 class _Spans(NamedTuple):
@@ -40,9 +40,12 @@ class _Spans(NamedTuple):
 
 
 class MarkovModel:
-    """Tables are given as `TablePolicy` takes them: [tables, contexts + 1], the start last."""
+    """Tables are given as `TablePolicy` takes them.
 
-    def __init__(self, table: OutcomeTable, *, doubt: bool = False) -> None:
+    Only with `rechecks`, which doubles the states, does a new answer get entries of its own.
+    """
+
+    def __init__(self, table: OutcomeTable, *, doubt: bool = False, rechecks: bool = False) -> None:
         if len(table.contexts) > MAX_CONTEXTS:
             raise InputError(
                 f"the Markov model takes up to {MAX_CONTEXTS} contexts, and the table has "
@@ -53,8 +56,10 @@ class MarkovModel:
         self.shares = stationary(self.transitions)
         self.answer_count: int = self.confusions.shape[2]
         self._by_answer = np.ascontiguousarray(self.confusions.T)
-        self._wake_kinds, self._wake_costs = _wake_ups(table)
-        self._answer_of = np.tile(np.arange(self.answer_count), len(self._wake_costs))
+        self._warmup_kinds, self._warmup_steps = _warm_ups(table)
+        self.rechecks = rechecks
+        shape = (len(self._warmup_steps), 1 + rechecks, self.answer_count)
+        self._kind_of, self._is_new, self._answer_of = np.indices(shape).reshape(3, -1)
         self._spans = _spans(self.transitions, 1)
 
     @property
@@ -72,6 +77,7 @@ class MarkovModel:
     ) -> Performance:
         """Long-run figures. Delays are NaN unless they are asked for."""
         sleep_steps = np.zeros_like(settings) if sleep_steps is None else sleep_steps
+        settings, sleep_steps = by_novelty(settings), by_novelty(sleep_steps)
         longest = int(sleep_steps.max() + self._table.warmup_steps.max()) + 1
         if longest > MAX_CYCLE_STEPS:
             raise InputError(
@@ -89,7 +95,7 @@ class MarkovModel:
 
     def evaluate_naively(self, settings: Ints) -> Performance:
         """Section 3.1.1: as if each context always ran in its own setting."""
-        own = settings[:, self.true_contexts]
+        own = by_novelty(settings)[:, 0, self.true_contexts]
         confusion = self.confusions[own, np.arange(own.shape[1])] * self.shares[:, None]
         return Performance(
             self._with_all_contexts(confusion),
@@ -110,28 +116,44 @@ class MarkovModel:
         confusion = held.reshape(-1, self.answer_count, *held.shape[1:]).sum(axis=0).T
         cycles = rates.sum(axis=1)
         above_sleep_ma = self._table.current_ma[states.settings] - self._table.sleep_ma
-        charge = states.on_steps * above_sleep_ma + states.wake_ma
+        sensing_ma = (cycles * states.on_steps * above_sleep_ma).sum(axis=0)
         return Performance(
             self._with_all_contexts(confusion),
-            self._table.sleep_ma + (cycles * charge).sum(axis=0),
+            self._table.sleep_ma + sensing_ma + self._waking_ma(states, chains, rates),
             np.einsum("mb,mbs->bs", cycles * states.on_steps, self._on_shares[states.settings]),
             self._delay_steps(chains, rates) if delays else np.full(len(confusion), np.nan),
         )
 
     def _chains(self, settings: Ints, sleep_steps: Ints) -> tuple[_States, Chains]:
-        own, sleeps = settings[self._answer_of], sleep_steps[self._answer_of]
-        kind_of = np.arange(len(own))[:, None] // self.answer_count
-        warmup_steps, wake_ma = np.moveaxis(self._wake_costs[kind_of, own], -1, 0)
-        states = _States(own, sleeps, warmup_steps.astype(np.int64) + 1, wake_ma)
+        own, sleeps = (each[self._answer_of, self._is_new] for each in (settings, sleep_steps))
+        kind_of = self._kind_of[:, None]
+        states = _States(own, sleeps, self._warmup_steps[kind_of, own] + 1)
         # The start is one more row: a state that no answer leads to.
-        running = np.vstack([own, settings[-1]])
-        answers = np.ascontiguousarray(self._by_answer.take(running, -1).transpose(2, 0, 1, 3))
-        if len(self._wake_costs) > 1:
-            kinds = self._wake_kinds[np.where(sleeps > 0, ASLEEP, running[:, None]), own]
-            answers = answers[:, self._answer_of] * (kinds == kind_of)[:, :, None]
+        running = np.vstack([own, settings[-1, 0]])
+        answers = self._by_answer.take(running, -1).transpose(2, 0, 1, 3).take(self._answer_of, 1)
+        if self.rechecks:
+            differs = (
+                np.append(self._answer_of, len(self._table.contexts))[:, None] != self._answer_of
+            )
+            answers *= (differs == self._is_new)[:, :, None, None]
+        if len(self._warmup_steps) > 1:
+            kinds = self._warmup_kinds[np.where(sleeps > 0, ASLEEP, running[:, None]), own]
+            answers *= (kinds == kind_of)[:, :, None]
         cycle_steps = sleeps + states.on_steps
         moves = np.ascontiguousarray(self._spans.moves.take(cycle_steps, -1).transpose(2, 0, 1, 3))
         return states, Chains(moves, answers[:-1], answers[-1] * self.shares[:, None], cycle_steps)
+
+    def _waking_ma(self, states: _States, chains: Chains, rates: Floats) -> Floats | float:
+        """A wake-up is paid on the way from one state to the next."""
+        if not self._table.wake_mas.any():
+            return 0.0
+        found = np.einsum("mcb,mcdb->mdb", rates, chains.moves)
+        flows = np.einsum("mdb,mndb->mnb", found, chains.answers)
+        before = np.where(states.sleep_steps > 0, ASLEEP, states.settings[:, None])
+        waking_ma: Floats = np.einsum(
+            "mnb,mnb->b", flows, self._table.switch_ma[before, states.settings]
+        )
+        return waking_ma
 
     def _with_all_contexts(self, confusion: Floats) -> Floats:
         count = len(self._table.contexts)
@@ -180,19 +202,17 @@ def _spans(transitions: Floats, longest_steps: int) -> _Spans:
     return _Spans(moves, moves.cumsum(axis=-1) - moves)
 
 
-def _wake_ups(table: OutcomeTable) -> tuple[Ints, Floats]:
-    """What starting a setting costs depends on what ran before, but takes only a few values.
+def _warm_ups(table: OutcomeTable) -> tuple[Ints, Ints]:
+    """A setting's warm-up depends on what ran before, but takes only a few values.
 
-    Gives which of them applies to [before, after], and [kinds, after, (steps, mA)].
+    Gives which of them applies to [before, after], and their steps as [kinds, after].
     """
     count = len(table.settings)
     kinds = np.zeros((count + 1, count), np.int64)
-    if not (table.warmup_steps.any() or table.wake_mas.any()):
-        return kinds, np.zeros((1, count, 2))
+    if not table.warmup_steps.any():
+        return kinds, np.zeros((1, count), np.int64)
     distinct = []
     for after in range(count):
-        pairs = table.switch_delay_steps[:, after] + 1j * table.switch_ma[:, after]
-        values, kinds[:, after] = np.unique(pairs, return_inverse=True)
-        distinct.append(values)
-    costs = np.column_stack([np.resize(each, kinds.max() + 1) for each in distinct])
-    return kinds, np.stack([costs.real, costs.imag], axis=-1)
+        steps, kinds[:, after] = np.unique(table.switch_delay_steps[:, after], return_inverse=True)
+        distinct.append(steps)
+    return kinds, np.column_stack([np.resize(each, kinds.max() + 1) for each in distinct])

@@ -22,8 +22,9 @@ MOST_STEPS = 200_000
 LEAST_MEASURED_S = 10.0
 
 _STEPS = """
-    SELECT run, start_ns, end_ns, context, label, setting, measured_ma, measured_s, origin
-    FROM steps JOIN runs ON runs.id = run WHERE task = ? ORDER BY steps.rowid DESC LIMIT ?
+    SELECT run, start_ns, end_ns, context, label, setting, measured_ma, measured_s,
+           (SELECT origin FROM runs WHERE id = run)
+    FROM steps WHERE task = ? ORDER BY rowid DESC LIMIT ?
 """
 
 

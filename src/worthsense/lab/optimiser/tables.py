@@ -1,5 +1,6 @@
 """The families that are assignment tables: fixed settings, the paper's, and those with sleeps."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -13,13 +14,14 @@ from worthsense.lab.optimiser.nsga import evolve
 from worthsense.lab.optimiser.objectives import DELAY, Performance, non_dominated
 from worthsense.policies.base import PolicyFile
 from worthsense.policies.static import StaticFile
-from worthsense.policies.table import Assignment, TableFile, TablePolicy
+from worthsense.policies.table import Action, Assignment, TableFile, TablePolicy, by_novelty
 from worthsense.samples import Floats, Ints
 
 _MOST_EXHAUSTIVE = 20_000
 _MOST_EVALUATIONS = 60_000
 # Where evaluations are dear, a search gets this many multiplications: about 20 s.
 _MOST_WORK = 10**10
+_FIRST_STAGE_EFFORT, _SECOND_STAGE_EFFORT = 0.15, 0.15
 _ROUGH = 1e-6
 # Each candidate is one more chance for luck in the replay, so only a spread of them goes there.
 _MOST_REPLAYED = 150
@@ -41,32 +43,71 @@ def duty_family(table: OutcomeTable, search: Search) -> Candidates:
     return _searched(table, search, search.longest_sleep_steps)
 
 
+def coded_tables(table: OutcomeTable, files: Iterable[PolicyFile]) -> Ints:
+    """Stored tables and fixed settings, as the two arrays of one `TablePolicy`."""
+    each = []
+    for file in files:
+        if not isinstance(file, StaticFile | TableFile):
+            raise InputError(f"the models know tables and fixed settings, not '{file.family}'")
+        each.append(file.coded(table.contexts, table.settings))
+    return np.concatenate(each, axis=1)
+
+
+def model_policies(table: OutcomeTable, files: Iterable[PolicyFile], name: str) -> Performance:
+    settings, sleep_steps = coded_tables(table, files)
+    if name == "markov":
+        return MarkovModel(table, rechecks=True).evaluate(settings, sleep_steps, delays=True)
+    if name != "naive":
+        raise InputError(f"'{name}' is no model; allowed: markov, naive")
+    if sleep_steps.any():
+        raise InputError("the naive model knows nothing of sleep")
+    return MarkovModel(table).evaluate_naively(settings)
+
+
 def _searched(table: OutcomeTable, search: Search, longest_sleep_steps: int) -> Candidates:
     by_replay = search.forecast == "replay"
-    model = MarkovModel(table, doubt=by_replay)
-    genes = Genes(table, model, longest_sleep_steps)
-
-    def costs_of(rows: Ints) -> Floats:
-        performance = _modelled(model, search, *genes.tables(rows), _ROUGH)
-        return search.objectives.costs(search.objectives.figures(performance))
-
+    genes = Genes(table, MarkovModel(table, doubt=by_replay), longest_sleep_steps)
     fixed = genes.fixed(np.arange(len(table.settings)))
     # The settings that are best alone, and the runners-up, are tried with even sleeps.
-    leaders = fixed[_leading(costs_of(fixed))]
+    leaders = fixed[_leading(_costs(genes, search, fixed))]
     plain = np.vstack([fixed, genes.with_even_sleeps(leaders)])
-    evaluations = int(min(_MOST_EVALUATIONS, _MOST_WORK / model.work) * search.effort)
-    if genes.count <= min(_MOST_EXHAUSTIVE * search.effort, evaluations):
+    # Forecasts by a model keep to the published methods, which know no rechecks.
+    rechecks = by_replay and longest_sleep_steps > 0
+    effort = search.effort * (_FIRST_STAGE_EFFORT if rechecks else 1)
+    if genes.count <= min(_MOST_EXHAUSTIVE * effort, _evaluations(genes, effort)):
         every = genes.every()
-        found = every[non_dominated(costs_of(every))]
+        found = every[non_dominated(_costs(genes, search, every))]
     else:
         seeds = np.vstack([plain, genes.with_even_sleeps(genes.greedy())])
-        rng = np.random.default_rng(search.seed)
-        found = evolve(seeds, costs_of, genes.mutate, evaluations, rng, search.progress)
-    if by_replay:
-        found = found[np.unique(np.linspace(0, len(found) - 1, _MOST_REPLAYED).astype(int))]
-    rows = np.vstack([plain, found])
+        found = _evolved(genes, search, seeds, effort)
+    if rechecks:
+        genes = Genes(table, MarkovModel(table, doubt=True, rechecks=True), longest_sleep_steps)
+        found = _spread(found, _MOST_REPLAYED // 2)
+        seeds = np.vstack([genes.from_plain(found, share) for share in (1, 0.3, 0)])
+        plain = genes.from_plain(np.vstack([plain, found]))
+        found = _evolved(genes, search, seeds, search.effort * _SECOND_STAGE_EFFORT)
+    rows = np.vstack([plain, _spread(found, _MOST_REPLAYED) if by_replay else found])
     rows = rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]
-    return _candidates(table, search, None if by_replay else model, *genes.tables(rows))
+    return _candidates(table, search, genes.model, *genes.tables(rows))
+
+
+def _costs(genes: Genes, search: Search, rows: Ints) -> Floats:
+    performance = _modelled(genes.model, search, *genes.tables(rows), _ROUGH)
+    return search.objectives.costs(search.objectives.figures(performance))
+
+
+def _evaluations(genes: Genes, effort: float) -> int:
+    return int(min(_MOST_EVALUATIONS, _MOST_WORK / genes.model.work) * effort)
+
+
+def _evolved(genes: Genes, search: Search, seeds: Ints, effort: float) -> Ints:
+    costs_of, rng = partial(_costs, genes, search), np.random.default_rng(search.seed)
+    return evolve(seeds, costs_of, genes.mutate, _evaluations(genes, effort), rng, search.progress)
+
+
+def _spread(front: Ints, at_most: int) -> Ints:
+    spread: Ints = front[np.unique(np.linspace(0, len(front) - 1, at_most).astype(int))]
+    return spread
 
 
 def _leading(costs: Floats) -> Ints:
@@ -93,6 +134,7 @@ def _candidates(
     settings: Ints,
     sleep_steps: Ints,
 ) -> Candidates:
+    settings, sleep_steps = by_novelty(settings), by_novelty(sleep_steps)
     return Candidates(
         TablePolicy(settings, sleep_steps),
         partial(_file, table, settings, sleep_steps),
@@ -101,17 +143,23 @@ def _candidates(
 
 
 def _file(table: OutcomeTable, settings: Ints, sleep_steps: Ints, member: int) -> PolicyFile:
-    *names, start = (table.settings[index] for index in settings[member].tolist())
-    *sleeps, start_sleep_steps = sleep_steps[member].tolist()
-    if set(names) == {start} and not any(sleeps) and not start_sleep_steps:
-        return StaticFile(contexts=table.contexts, step_s=table.step_s, setting=start)
+    (*usual, start), (*when_new, _) = (
+        [(table.settings[setting], steps) for setting, steps in entries]
+        for entries in np.stack([settings[member], sleep_steps[member]], axis=-1).tolist()
+    )
+    if {*usual, *when_new} == {start} and not start[1]:
+        return StaticFile(contexts=table.contexts, step_s=table.step_s, setting=start[0])
     return TableFile(
         contexts=table.contexts,
         step_s=table.step_s,
-        start=start,
-        unknown_sleep_steps=start_sleep_steps or None,
+        start=start[0],
+        unknown_sleep_steps=start[1] or None,
         table={
-            context: Assignment(setting=name, sleep_steps=steps)
-            for context, name, steps in zip(table.contexts, names, sleeps, strict=True)
+            context: Assignment(
+                setting=own[0],
+                sleep_steps=own[1],
+                when_new=None if new == own else Action(setting=new[0], sleep_steps=new[1]),
+            )
+            for context, own, new in zip(table.contexts, usual, when_new, strict=True)
         },
     )
