@@ -1,0 +1,1 @@
+"""Shankar and Louis's experiment, on any table."""
