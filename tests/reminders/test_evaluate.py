@@ -98,6 +98,12 @@ def test_a_bad_table_is_refused_with_its_cause(tmp_path, text, cause):
         read(tmp_path, text)
 
 
+def test_numbers_that_are_read_as_categories_are_pointed_out(tmp_path, caplog):
+    examples = read(tmp_path, "doors,reminder\n2,a\n5more,b\n")
+    assert examples.table["doors"].words == ("2", "5more")
+    assert "'doors' has numbers and words" in caplog.text
+
+
 def test_a_gap_differs_from_both_values_and_a_row_name_gives_no_bit():
     table = as_table([{"on": 1, "name": "a"}, {"on": 0, "name": "b"}, {"name": "c"}])
     assert choose_tests(table) == [("on", "is", 1), ("on", "is", 0)]

@@ -1,6 +1,8 @@
 """A CSV table of examples: columns of numbers or words, and one column to predict."""
 
+import logging
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -20,8 +22,10 @@ MAX_CLASSES = 32
 _GAPS = ("", "?")
 # With so many different numbers, a column's few words are slips rather than categories.
 _MANY_NUMBERS = 12
-_NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+_NUMBER = re.compile(r"[-+]?\d+([.,\s]\d{3})*([.,]\d+)?")
 _WHOLE = re.compile(r"^([-+]?\d+)[.,]0+$")
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,12 @@ class Examples:
         return replace(self, labels=rest.astype(int), classes=(_label(name), "any other"))
 
 
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
 def _label(text: str) -> str:
-    return _WHOLE.sub(r"\1", text.strip().casefold())
+    return _WHOLE.sub(r"\1", _plain(text))
 
 
 def read_examples(path: Path, target: str) -> Examples:
@@ -96,7 +104,7 @@ def _whole(sheet: Sheet) -> Block:
 
 
 def _column(block: Block, index: int) -> Column:
-    cells = ["" if text in _GAPS else text for text in block.texts(index)]
+    cells = ["" if text in _GAPS else _plain(text) for text in block.texts(index)]
     distinct = set(cells) - {""}
     if all(clock_hours(cell) is not None for cell in distinct):
         return Column.of([clock_hours(cell) for cell in cells])
@@ -106,7 +114,10 @@ def _column(block: Block, index: int) -> Column:
         numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in distinct)
         if numbers > max(_MANY_NUMBERS, 0.8 * len(distinct)):
             raise
-    return Column.of([cell.casefold() or None for cell in cells])
+        if numbers:
+            name = block.header[index]
+            _log.warning("the column %r has numbers and words, so it is read as categories", name)
+    return Column.of([cell or None for cell in cells])
 
 
 def _numbers(block: Block, index: int, cells: list[str]) -> Floats:
