@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 from functools import cached_property
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, PlainValidator, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, StringConstraints, model_validator
 
 from worthsense.currents import DEFAULT_PROFILE, Currents, load_profile
 from worthsense.errors import InputError, concerning, listing
@@ -24,7 +25,10 @@ from worthsense.modes import (
 from worthsense.samples import MONITORS, Kind
 
 STARTER = "starter"
-MQTT_PORT = 1883
+LOOPBACK = "127.0.0.1"
+MQTT_PORT, MQTTS_PORT = 1883, 8883
+# The topic level that commands arrive under, beside the tasks.
+COMMAND = "command"
 MIN_STEP_S, MAX_STEP_S = 0.1, 3600.0
 
 # Names go into MQTT topics and column headers, so they cannot hold separators.
@@ -36,20 +40,39 @@ class Address(NamedTuple):
     host: str
     port: int
 
-    @classmethod
-    def parse(cls, url: object) -> Self:
+    @staticmethod
+    def parse(url: object) -> "Address":
         try:
             parts = urlsplit(url if isinstance(url, str) else "")
-            port = parts.port or MQTT_PORT
+            port = parts.port
+            (parts.hostname or "").encode("idna")
         except ValueError:
             parts = urlsplit("")
-        if parts.scheme != "mqtt" or not parts.hostname or parts.username or parts.path.strip("/"):
-            # The URL is not repeated: it may hold a password.
-            raise InputError("not a broker's address; allowed: mqtt://HOST or mqtt://HOST:PORT")
-        return cls(parts.hostname, port)
+        # The URL is not repeated: it may hold a password.
+        if "@" in parts.netloc:
+            raise InputError(
+                "a broker's address takes no login; set mqtt.username and mqtt.password_file"
+            )
+        if parts.scheme not in ("mqtt", "mqtts") or not parts.hostname or parts.path.strip("/"):
+            raise InputError(
+                "not a broker's address; allowed: mqtt://HOST, mqtt://HOST:PORT, "
+                "or mqtts:// for TLS"
+            )
+        if parts.scheme == "mqtts":
+            return TlsAddress(parts.hostname, port or MQTTS_PORT)
+        return Address(parts.hostname, port or MQTT_PORT)
+
+    @property
+    def netloc(self) -> str:
+        return f"{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
     def __str__(self) -> str:
-        return f"mqtt://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+        return f"mqtt://{self.netloc}"
+
+
+class TlsAddress(Address):
+    def __str__(self) -> str:
+        return f"mqtts://{self.netloc}"
 
 
 class SensorConfig(Strict):
@@ -66,10 +89,50 @@ class TaskConfig(Strict):
     step_s: Annotated[float, Field(ge=MIN_STEP_S, le=MAX_STEP_S)] | None = None
 
 
+class TlsConfig(Strict):
+    """`cert_file` says who we are, and `ca_file` whom we trust, as a client or as the broker."""
+
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+    @model_validator(mode="after")
+    def _a_key_has_its_certificate(self) -> Self:
+        if self.key_file and not self.cert_file:
+            raise InputError("key_file needs cert_file")
+        return self
+
+
 class MqttConfig(Strict):
     url: Annotated[Address, PlainValidator(Address.parse)] | None = None
+    embedded_host: Annotated[str, AfterValidator(lambda host: str(ip_address(host)))] = LOOPBACK
     embedded_port: Annotated[int, Field(ge=1, le=65535)] = MQTT_PORT
     device: Name | None = None
+    username: Annotated[str, Field(min_length=1, max_length=256)] | None = None
+    password_file: Path | None = None
+    password_env: str | None = None
+    tls: TlsConfig | None = None
+    commands: bool = True
+    every_step: bool = False
+    outbox_events: Annotated[int, Field(ge=1, le=100_000)] = 10_000
+    home_assistant: bool = True
+    discovery_prefix: Name = "homeassistant"
+    coordinates: bool = False
+    owntracks_user: Name | None = None
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if self.password_file and self.password_env:
+            raise InputError("give password_file or password_env, not both")
+        if (self.password_file or self.password_env) and not self.username:
+            raise InputError("a password needs a username")
+        if self.owntracks_user and not self.coordinates:
+            raise InputError("owntracks_user publishes your position, and needs coordinates: true")
+        return self
+
+
+class LogConfig(Strict):
+    max_mib: Annotated[int, Field(ge=2, le=2**20)] = 200
 
 
 class Config(Strict):
@@ -78,6 +141,7 @@ class Config(Strict):
     currents: str = DEFAULT_PROFILE
     tasks: dict[Name, TaskConfig] = Field({DEFAULT_TASK: TaskConfig()}, min_length=1)
     mqtt: MqttConfig = MqttConfig()
+    log: LogConfig = LogConfig()
 
     @cached_property
     def offered(self) -> dict[str, Sensor]:
@@ -102,6 +166,12 @@ class Config(Strict):
             name: {sensor: mode for sensor, mode in modes.items() if mode != OFF}
             for name, modes in self.settings.items()
         }
+
+    @model_validator(mode="after")
+    def _tasks_keep_off_the_commands(self) -> Self:
+        if COMMAND in self.tasks:
+            raise InputError(f"tasks.{COMMAND}: this name is reserved; choose another")
+        return self
 
     @model_validator(mode="after")
     def _modes_fit_their_sensors(self) -> Self:
@@ -150,6 +220,9 @@ class ConfigFile(NamedTuple):
                 if wake_up and sensor.warmup_s is None:
                     given["sensors"][name] = given["sensors"][name] | {"warmup_s": wake_up.time_s}
         return cls(path, validated(Config, given, path))
+
+    def beside(self, path: Path) -> Path:
+        return self.path.parent / path.expanduser()
 
     def currents(self) -> Currents:
         with concerning(f"{self.path}: currents"):

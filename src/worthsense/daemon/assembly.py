@@ -1,7 +1,7 @@
 """Building a daemon from a config. Every mistake in the config shows here, before any step."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from worthsense.config import STARTER, ConfigFile, TaskConfig
@@ -10,39 +10,60 @@ from worthsense.daemon.loop import Daemon
 from worthsense.daemon.supervisor import Supervisor
 from worthsense.drivers.base import BATCH_S, Hookup
 from worthsense.drivers.clock import Clock
-from worthsense.drivers.registry import DriverFactory, driver_factory
+from worthsense.drivers.registry import DriverFactory, driver_factory, load_driver
 from worthsense.engine import Engine
 from worthsense.errors import InputError, concerning
 from worthsense.tasks import find_recogniser, make_engine
 
 
 def driver_factories(
-    file: ConfigFile, clock: Clock, currents: Currents, batch_s: float = BATCH_S
+    file: ConfigFile, clock: Clock, currents: Currents, batch_s: float = BATCH_S, key: str = ""
 ) -> Iterator[tuple[str, DriverFactory]]:
+    """`key` is the `salt` of each driver that hashes identifiers and is given none."""
     shared: dict[object, Any] = {}
     for name, sensor in file.config.sensors.items():
-        offered = file.config.offered[name]
+        offered, options = file.config.offered[name], sensor.options
+        with concerning(f"{file.path}: sensors.{name}.driver"):
+            hashes = "salt" in load_driver(sensor.driver).options_model.model_fields
+        if key and hashes and not options.get("salt"):
+            options = options | {"salt": key}
         hookup = Hookup(name, offered, clock, currents, file.path.parent, shared, batch_s)
-        yield name, driver_factory(sensor.driver, sensor.options, hookup, file.path)
+        yield name, driver_factory(sensor.driver, options, hookup, file.path)
 
 
-def assemble(file: ConfigFile, clock: Clock) -> Daemon:
-    currents = file.currents()
+def supervise(file: ConfigFile, clock: Clock, currents: Currents, key: str) -> list[Supervisor]:
     supervisors = []
-    for name, make_driver in driver_factories(file, clock, currents):
+    for name, make_driver in driver_factories(file, clock, currents, key=key):
         with concerning(f"{file.path}: sensors.{name}"):
             supervisors.append(Supervisor(name, file.config.offered[name].kind, make_driver, clock))
+    return supervisors
+
+
+Supervise = Callable[[ConfigFile, Clock, Currents, str], list[Supervisor]]
+
+
+def assemble(
+    file: ConfigFile, clock: Clock, key: str = "", supervise: Supervise = supervise
+) -> Daemon:
+    currents = file.currents()
+    supervisors = supervise(file, clock, currents, key)
     engines = {}
     for name, task in file.config.tasks.items():
         with concerning(f"{file.path}: tasks.{name}"):
-            engines[name] = _engine(file, task, currents)
+            engines[name] = task_engine(file, task, currents, configured_policy(task))
     return Daemon(engines, supervisors, currents, clock)
 
 
-def _engine(file: ConfigFile, task: TaskConfig, currents: Currents) -> Engine:
+def configured_policy(task: TaskConfig) -> str | None:
+    return task.policy or ("balanced" if task.recogniser == STARTER else None)
+
+
+def task_engine(
+    file: ConfigFile, task: TaskConfig, currents: Currents, policy: str | None
+) -> Engine:
     engine = make_engine(
         find_recogniser(task.recogniser, file.path.parent),
-        task.policy or ("balanced" if task.recogniser == STARTER else None),
+        policy,
         file.config.offered,
         only=list(file.config.named_settings.values()),
         folder=file.path.parent,

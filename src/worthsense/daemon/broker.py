@@ -1,17 +1,23 @@
-"""The embedded MQTT broker. It listens on loopback only."""
+"""The embedded MQTT broker. Beyond loopback, or with TLS, it lets nobody in without a login."""
 
+import hmac
 import logging
 import socket
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from ipaddress import ip_address
+from typing import Any
 
 from amqtt.broker import Broker
 from amqtt.errors import BrokerError
+from amqtt.plugins.base import BaseAuthPlugin
+from amqtt.session import Session
 
-from worthsense.config import Address
-from worthsense.errors import WorthsenseError
-
-LOOPBACK = "127.0.0.1"
+from worthsense.config import LOOPBACK, Address, ConfigFile, TlsAddress
+from worthsense.daemon.link import Endpoint, read_password, tls_context
+from worthsense.errors import InputError, WorthsenseError, concerning
 
 
 def free_port() -> int:
@@ -20,20 +26,55 @@ def free_port() -> int:
         return port
 
 
+def listening_endpoint(file: ConfigFile) -> Endpoint:
+    """Where the config has the embedded broker listen, and what it asks of its clients."""
+    mqtt = file.config.mqtt
+    with concerning(file.path):
+        password = read_password(file)
+        exposed = not ip_address(mqtt.embedded_host).is_loopback
+        if (exposed or mqtt.tls or mqtt.username) and not password:
+            raise InputError(
+                "mqtt: beyond loopback, with TLS or with a username, the embedded broker needs a "
+                "login; set username, and password_file or password_env"
+            )
+        if mqtt.tls and not mqtt.tls.cert_file:
+            raise InputError("mqtt.tls.cert_file: the embedded broker needs a certificate")
+        tls = tls_context(file, ssl.Purpose.CLIENT_AUTH) if mqtt.tls else None
+    address = (TlsAddress if tls else Address)(mqtt.embedded_host, mqtt.embedded_port)
+    return Endpoint(address, mqtt.username, password, tls)
+
+
+class Login(BaseAuthPlugin):  # type: ignore[misc]
+    @dataclass
+    class Config:
+        login: str | None = field(default=None, repr=False)
+
+    async def authenticate(self, *, session: Session) -> bool:
+        given = f"{session.username}\0{session.password}"
+        return not self.config.login or hmac.compare_digest(
+            given.encode(), self.config.login.encode()
+        )
+
+
 @asynccontextmanager
-async def embedded_broker(port: int) -> AsyncIterator[Address]:
+async def embedded_broker(listening: Endpoint) -> AsyncIterator[Endpoint]:
+    """Gives the endpoint by which this process reaches the broker."""
     # amqtt and its state machine log each client's coming and going, some of it with tracebacks.
     for name in ("amqtt", "transitions"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    address = Address(LOOPBACK, port)
-    broker = Broker(
-        {
-            "listeners": {"default": {"type": "tcp", "bind": f"{LOOPBACK}:{port}"}},
-            "plugins": {
-                "amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}
-            },
+    address, own = listening.address, listening
+    listeners: dict[str, Any] = {"default": {"bind": address.netloc}}
+    if listening.tls or address.host != LOOPBACK:
+        # The certificate does not name the loopback address, so we get a door of our own.
+        own = replace(listening, address=Address(LOOPBACK, free_port()), tls=None)
+        listeners = {
+            "default": {"bind": own.address.netloc},
+            "outside": {"bind": address.netloc, "ssl": bool(listening.tls)},
         }
-    )
+    login = listening.password and f"{listening.username}\0{listening.password}"
+    broker = Broker({"listeners": listeners, "plugins": {f"{__name__}.Login": {"login": login}}})
+    # amqtt's own context never insists on a client's certificate.
+    broker._create_ssl_context = lambda _: listening.tls
     try:
         await broker.start()
     except BrokerError as error:
@@ -42,6 +83,6 @@ async def embedded_broker(port: int) -> AsyncIterator[Address]:
             f"use it with --mqtt {address}, or else set mqtt.embedded_port"
         ) from error
     try:
-        yield address
+        yield own
     finally:
         await broker.shutdown()

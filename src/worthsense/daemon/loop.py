@@ -1,8 +1,7 @@
 """The daemon's loop: switch the sensors, sleep to a step's end, read, decide, tell."""
 
 import asyncio
-import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from worthsense.currents import Currents
 from worthsense.daemon.metering import mean_current
@@ -13,23 +12,27 @@ from worthsense.drivers.clock import Clock
 from worthsense.engine import Engine
 from worthsense.labels import step_label
 from worthsense.modes import OFF, ON, Setting, merged
-from worthsense.samples import MONITORS, NS_PER_S, Kind, Samples, to_ns
+from worthsense.samples import MONITORS, Kind, Samples, to_ns
 
 # Waking this late means that the host was suspended, not merely busy.
 _SUSPENDED_S = 5.0
 
-logger = logging.getLogger(__name__)
+# Gets a sensor's raw samples as they are read.
+OnSamples = Callable[[Supervisor, list[Samples]], None]
+# Gets the start and the end of a time in which the host was asleep.
+OnGap = Callable[[int, int], None]
 
 
 class _Step:
     """The step that one task is in, and what has come in for it."""
 
     def __init__(self, task: str, engine: Engine, start_ns: int) -> None:
-        self.task, self.engine = task, engine
+        self.task = task
         self.batches: dict[str, list[Samples]] = {}
-        self.begin(start_ns)
+        self.begin(engine, start_ns)
 
-    def begin(self, start_ns: int) -> None:
+    def begin(self, engine: Engine, start_ns: int) -> None:
+        self.engine = engine
         self.start_ns, self.end_ns = start_ns, start_ns + to_ns(self.engine.step_s)
         self.modes = self.engine.plan()
         self.modelled_ma = 0.0
@@ -48,6 +51,8 @@ class _Step:
 
 
 class Daemon:
+    """An engine that is put into `engines` takes over when its task's step ends."""
+
     def __init__(
         self,
         engines: Mapping[str, Engine],
@@ -55,12 +60,14 @@ class Daemon:
         currents: Currents,
         clock: Clock,
     ) -> None:
-        self.engines, self.supervisors = engines, supervisors
+        self.engines, self.supervisors = dict(engines), supervisors
         self.currents, self.clock = currents, clock
         origins = {each.driver.origin for each in supervisors}
         self.origin = max(origins, key=list(Origin).index)
         self._monitors: Setting = {each.name: ON for each in supervisors if each.kind in MONITORS}
         self._meter = next((each.name for each in supervisors if each.kind is Kind.METER), None)
+        self.on_samples: OnSamples = lambda *_: None
+        self.on_gap: OnGap = lambda *_: None
         self._labeller = next(each for each in supervisors if each.driver.origin is self.origin)
 
     async def run(self, listeners: Iterable[Listener], until_ns: int | None = None) -> None:
@@ -83,12 +90,15 @@ class Daemon:
             end_ns = min(step.end_ns for step in steps)
             if until_ns is not None and end_ns > until_ns:
                 return
-            before, running = running, await self._switch(steps)
+            wanted = merged(self._monitors, *(step.modes for step in steps))
+            before, running = running, await self._switch(wanted)
             wake_mas = sum(self.currents.wake_mas(name) for name in running if name not in before)
             await self.clock.advance_to(end_ns)
             if (late_ns := self.clock.now_ns() - end_ns) > to_ns(_SUSPENDED_S):
-                logger.info("no steps for %.0f s: the host was asleep", late_ns / NS_PER_S)
-                now_ns = end_ns + late_ns
+                self.on_gap(now_ns, end_ns + late_ns)
+                # What the devices hold is from before the gap, and their settings may be lost.
+                running = await self._switch({})
+                now_ns = self.clock.now_ns()
                 steps = self._first_steps(now_ns)
                 continue
             await self._read(steps, end_ns)
@@ -98,7 +108,7 @@ class Daemon:
                 step.modelled_ma += wake_mas / step.engine.step_s
                 if step.end_ns == end_ns:
                     record = self._finish(step)
-                    step.begin(end_ns)
+                    step.begin(self.engines[step.task], end_ns)
                     for listener in listeners:
                         await listener(record)
             now_ns = end_ns
@@ -108,8 +118,7 @@ class Daemon:
             engine.restart()
         return [_Step(task, engine, start_ns) for task, engine in self.engines.items()]
 
-    async def _switch(self, steps: list[_Step]) -> Setting:
-        running = merged(self._monitors, *(step.modes for step in steps))
+    async def _switch(self, running: Setting) -> Setting:
         for supervisor in self.supervisors:
             supervisor.switch(running.get(supervisor.name, OFF))
         await Supervisor.settle(self.supervisors)
@@ -121,9 +130,11 @@ class Daemon:
             supervisor.ask_to_read(until_ns)
         await Supervisor.settle(awake)
         for supervisor in awake:
-            batches = supervisor.take()
+            if not (batches := supervisor.take()):
+                continue
+            self.on_samples(supervisor, batches)
             for step in steps:
-                if batches and (supervisor.name in step.modes or supervisor.name == self._meter):
+                if supervisor.name in step.modes or supervisor.name == self._meter:
                     step.batches.setdefault(supervisor.name, []).extend(batches)
 
     def _finish(self, step: _Step) -> StepRecord:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from worthsense.drivers.base import Origin
+from worthsense.samples import NS_PER_S
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,16 @@ class StepRecord:
     origin: Origin
     reason: str = ""
     agreed: bool | None = None
+
+    @property
+    def seconds(self) -> float:
+        return (self.end_ns - self.start_ns) / NS_PER_S
+
+    @property
+    def charge_mas(self) -> float:
+        """Measured for as long as the meter covered the step, and modelled for the rest."""
+        measured_mas = (self.measured_ma or 0.0) * self.measured_s
+        return measured_mas + self.modelled_ma * (self.seconds - self.measured_s)
 
 
 class Listener(Protocol):

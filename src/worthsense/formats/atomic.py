@@ -34,3 +34,18 @@ def staged_file(path: Path) -> Iterator[Path]:
     """A scratch file that replaces `path` only if the block ends well."""
     with staged(path.parent) as scratch:
         yield scratch / path.name
+
+
+def replace_private(path: Path, content: bytes) -> None:
+    """For a file with one writer, which only its owner may read. A kill leaves no litter behind."""
+    draft = path.with_name(f"{path.name}.new")
+    with open(draft, "wb", opener=open_private) as stream:
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())
+    draft.replace(path)
+
+
+def open_private(path: str, flags: int) -> int:
+    """An opener for `open`."""
+    return os.open(path, flags, 0o600)

@@ -3,12 +3,20 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from worthsense.errors import InputError
 from worthsense.formats.documents import check_version
+
+
+class Unusable(InputError):
+    """The file may be sound, but the disk is full, read-only or locked."""
+
+
+class Damaged(InputError):
+    """The file is cut off, or its content makes no sense."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,8 @@ class Schema:
     application_id: int
     version: int
     tables: str
+    # Whether the file can give free pages back, with `PRAGMA incremental_vacuum`.
+    shrinks: bool = False
 
     @contextmanager
     def explaining(self, path: Path) -> Iterator[None]:
@@ -24,23 +34,30 @@ class Schema:
         try:
             yield
         except sqlite3.OperationalError as error:
-            raise InputError(f"{path}: cannot use this {self.what}: {error}") from error
+            raise Unusable(f"{path}: cannot use this {self.what}: {error}") from error
         except sqlite3.DatabaseError as error:
-            raise InputError(f"{path}: cut off, damaged or not a {self.what} ({error})") from error
+            raise Damaged(f"{path}: cut off, damaged or not a {self.what} ({error})") from error
 
-    def open_to_write(self, path: Path) -> sqlite3.Connection:
-        """Opens the file, and makes it, for its owner alone, if it is missing."""
+    def open_to_write(self, path: Path, *, durable: bool = False) -> sqlite3.Connection:
+        """Opens the file, and makes it, for its owner alone, if it is missing.
+
+        With `durable`, a commit is on the disk when it returns. That can take long, so threads
+        may then use the connection in turn.
+        """
         path.touch(mode=0o600)
-        with self.explaining(path):
-            database = sqlite3.connect(path)
+        with self.explaining(path), ExitStack() as on_failure:
+            database = sqlite3.connect(path, check_same_thread=not durable)
+            on_failure.callback(database.close)
             if not database.execute("SELECT 1 FROM sqlite_schema").fetchone():
                 database.executescript(
+                    f"PRAGMA auto_vacuum = {'INCREMENTAL' if self.shrinks else 'NONE'};"
                     f"PRAGMA journal_mode = WAL; BEGIN; {self.tables}"
                     f"PRAGMA application_id = {self.application_id};"
                     f"PRAGMA user_version = {self.version}; COMMIT;"
                 )
             self._check(path, database)
-            database.execute("PRAGMA synchronous = NORMAL")
+            database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            on_failure.pop_all()
         return database
 
     def open_to_read(self, path: Path) -> sqlite3.Connection:
@@ -66,7 +83,7 @@ class Schema:
             check_version(path, self.what, version, self.version)
             # SQLite itself reads the missing end of a last page as zeros.
             if not _has_wal(path) and path.stat().st_size < pages * page_bytes:
-                raise InputError(f"{path}: the {self.what} is cut off")
+                raise Damaged(f"{path}: the {self.what} is cut off")
         except BaseException:
             database.close()
             raise

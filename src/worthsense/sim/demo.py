@@ -9,12 +9,14 @@ from typing import Any
 
 import aiomqtt
 
-from worthsense.config import Config, ConfigFile
+from worthsense.config import LOOPBACK, Address, Config, ConfigFile
 from worthsense.daemon.assembly import assemble
 from worthsense.daemon.broker import embedded_broker, free_port
+from worthsense.daemon.link import Client, Endpoint
 from worthsense.daemon.loop import Daemon
-from worthsense.daemon.publisher import TOPIC_ROOT, Publisher, connect
+from worthsense.daemon.publisher import TOPIC_ROOT, Publisher
 from worthsense.daemon.record import StepRecord
+from worthsense.daemon.transitions import Transitions
 from worthsense.labels import DEFAULT_TASK, UNKNOWN, Score
 from worthsense.samples import Kind
 from worthsense.sim.clock import VirtualClock
@@ -51,12 +53,13 @@ async def run_demo(seed: int, policy: str, duration_s: float, on_event: OnEvent)
     async def keep_score(step: StepRecord) -> None:
         score.add(step.context, step.label, step.modelled_ma)
 
-    async with embedded_broker(free_port()) as broker, connect(broker) as subscriber:
+    listen_at = Endpoint(Address(LOOPBACK, free_port()))
+    async with embedded_broker(listen_at) as broker, Client(broker) as subscriber:
         await subscriber.subscribe(f"{TOPIC_ROOT}/{_DEVICE}/#", qos=1)
         listening = asyncio.create_task(_listen(subscriber, on_event))
         try:
             async with Publisher(broker, _DEVICE, paced=True) as publisher:
-                await daemon.run([publisher, keep_score], person.duration_ns)
+                await daemon.run([Transitions(publisher), keep_score], person.duration_ns)
             events = await listening
         finally:
             listening.cancel()

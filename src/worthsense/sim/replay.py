@@ -8,11 +8,13 @@ from pathlib import Path
 
 from worthsense.config import Address
 from worthsense.currents import Currents, Profile
+from worthsense.daemon.link import Endpoint
 from worthsense.daemon.log import RunLog
 from worthsense.daemon.loop import Daemon
 from worthsense.daemon.publisher import Publisher
 from worthsense.daemon.record import Listener, StepRecord
 from worthsense.daemon.supervisor import Supervisor
+from worthsense.daemon.transitions import Transitions
 from worthsense.drivers.base import Hookup
 from worthsense.engine import Engine
 from worthsense.errors import concerning, listing
@@ -79,9 +81,8 @@ async def replay_recordings(
     async with AsyncExitStack() as stack:
         listeners: list[Listener] = []
         if broker:
-            listeners.append(
-                await stack.enter_async_context(Publisher(broker, _DEVICE, paced=True))
-            )
+            publisher = Publisher(Endpoint.at(broker), _DEVICE, paced=True)
+            listeners.append(Transitions(await stack.enter_async_context(publisher)))
         for recording in recordings:
             engine = make_engine(recogniser, policy, recording.sensors)
             daemon = replay_daemon(recording, engine, profile)

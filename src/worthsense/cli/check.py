@@ -1,0 +1,42 @@
+from pathlib import Path
+
+from worthsense.cli.output import JsonFlag, print_json
+
+
+def check(config: Path, *, mqtt: str | None = None, as_json: JsonFlag = False) -> None:
+    """Check a config, with its recognisers, policies and secrets. No device or port is opened.
+
+    Example: `worthsense check configs/sim.yaml`
+
+    Args:
+        config: The YAML config.
+        mqtt: A broker, as for `run`.
+    """
+    from worthsense.config import Address, ConfigFile
+    from worthsense.daemon.assembly import configured_policy
+    from worthsense.daemon.plan import Plan
+    from worthsense.daemon.publisher import TOPIC_ROOT
+    from worthsense.drivers.clock import SystemClock
+
+    plan = Plan.make(ConfigFile.load(config), Address.parse(mqtt) if mqtt else None, SystemClock())
+    sensors = {name: sensor.driver for name, sensor in plan.file.config.sensors.items()}
+    tasks = {
+        name: {
+            "contexts": engine.recogniser.contexts,
+            "step_s": engine.step_s,
+            "policy": configured_policy(plan.file.config.tasks[name]),
+        }
+        for name, engine in plan.daemon.engines.items()
+    }
+    topics, broker = f"{TOPIC_ROOT}/{plan.device}/#", str(plan.endpoint.address)
+    if as_json:
+        where = {"topics": topics, "broker": broker, "embedded": plan.embedded}
+        print_json({"sensors": sensors, "tasks": tasks, **where})
+        return
+    print(f"{config} is valid.")
+    print("sensors:", ", ".join(f"{name} ({driver})" for name, driver in sensors.items()))
+    for name, engine in plan.daemon.engines.items():
+        policy = tasks[name]["policy"] or "the best fixed setting"
+        contexts = ", ".join(engine.recogniser.contexts)
+        print(f"task {name}: {contexts}; every {engine.step_s:g} s, with {policy}")
+    print(f"publishes {topics} to {'its own broker at ' * plan.embedded}{broker}")

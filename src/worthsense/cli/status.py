@@ -1,0 +1,73 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from worthsense.cli.output import JsonFlag, print_json
+
+State = Annotated[Path | None, Parameter(help="The daemon's state folder, if not the usual one.")]
+
+
+def status(*, state: State = None, as_json: JsonFlag = False) -> None:
+    """Show what the running daemon sees, how its sensors are, and what it has spent today.
+
+    Example: `worthsense status`
+    """
+    from worthsense.daemon.control import ask
+
+    sections = ask(state, "status")
+    if as_json:
+        print_json(sections)
+        return
+    rows = list(_rows(sections))
+    width = max(len(name) for name, _ in rows)
+    for name, text in rows:
+        line = f"{name:<{width}}  {text}"
+        print("".join(each if each.isprintable() else " " for each in line))
+
+
+def _rows(sections: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """A section that has no wording of its own here is listed as it comes."""
+    control, health = sections.pop("control"), sections.pop("health")
+    paused = ", paused" if control["paused"] else ""
+    yield "device", f"{sections.pop('device')} ({sections.pop('origin')} sensors{paused})"
+    for name, task in sections.pop("tasks").items():
+        sure = f" ({task['confidence']:.0%})" if task["confidence"] else ""
+        reason = f" ({task['reason']})" if task["reason"] else ""
+        yield name, f"{task['context']}{sure}"
+        yield "  setting", f"{task['setting']}{reason}"
+        yield "  policy", control["policies"][name]
+        if task["audits_today"]:
+            yield "  audits", f"{task['agreed_today']} of {task['audits_today']} agreed today"
+    yield "energy today", _energy(sections.pop("energy"))
+    yield "sensors", ""
+    for name, sensor in sections.pop("sensors").items():
+        bad = sensor["bad_frames"] and f"{sensor['bad_frames']} bad frames"
+        works = f"FAILED: {sensor['fault']}" if sensor["fault"] else f"ok, {sensor['mode']}"
+        yield f"  {name}", "; ".join(filter(None, (works, sensor["notice"], bad)))
+    mqtt = sections.pop("mqtt")
+    link = "online" if mqtt["online"] else f"OFFLINE: {mqtt['fault'] or 'connecting'}"
+    traffic = f"{mqtt['sent_bytes_today'] / 1000:.1f} kB sent today"
+    yield "broker", f"{mqtt['broker']} {link}; {mqtt['waiting_events']} events wait; {traffic}"
+    for fault in sections.pop("disk").values():
+        yield "disk", f"FAILED: {fault}"
+    for name in ("dropped_events", "dropped_commands", "lost_steps"):
+        if health[name]:
+            yield name.replace("_", " "), str(health[name])
+    for name, section in sections.items():
+        known = [f"{key}: {value}" for key, value in section.items() if value is not None]
+        yield name.replace("_", " "), ", ".join(known) or "no reading"
+
+
+def _energy(energy: dict[str, Any]) -> str:
+    if energy["today_mwh"] is None or not energy["today_s"]:
+        return "none counted yet"
+    share, forecast_mwh = energy["measured_share"], energy["today_forecast_mwh"]
+    how = f"{share:.0%} measured" if share else "modelled"
+    sensing_mwh = energy["today_mwh"] - energy["today_sleep_mwh"]
+    forecast = "no forecast" if forecast_mwh is None else f"forecast {forecast_mwh:.2f} mWh"
+    return (
+        f"{energy['today_mwh']:.2f} mWh in {energy['today_s'] / 3600:.2f} h "
+        f"({how}; {sensing_mwh:.2f} above sleep); {forecast}"
+    )

@@ -1,0 +1,10 @@
+"""What the service offers. A new feature is one module here, and one entry in this list."""
+
+from worthsense.daemon.features.contexts import Contexts
+from worthsense.daemon.features.energy import Energy
+from worthsense.daemon.features.health import Health
+from worthsense.daemon.features.labelling import Labelling
+from worthsense.daemon.features.readings import Battery, HeartRate, Location
+from worthsense.daemon.features.steering import Steering
+
+FEATURES = (Steering, Contexts, Labelling, Energy, HeartRate, Battery, Location, Health)

@@ -1,0 +1,146 @@
+"""The command `label`: what was really going on, from now or in a past span."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from worthsense.config import COMMAND
+from worthsense.daemon.commands import Command
+from worthsense.daemon.discovery import Entity
+from worthsense.daemon.feature import Feature
+from worthsense.daemon.features.steering import meant_task
+from worthsense.daemon.labelbook import LabelRow, overlay, read_labels, store_labels
+from worthsense.daemon.log import Relabel
+from worthsense.daemon.record import StepRecord
+from worthsense.daemon.transitions import iso_time
+from worthsense.errors import InputError
+from worthsense.formats.documents import Strict
+from worthsense.labels import UNKNOWN, Span, step_label
+from worthsense.samples import DAY_S, to_ns
+
+# A label that is forgotten must not go on for ever.
+DEFAULT_SPAN_S = 600
+_LONGEST_SPAN_S = 7 * DAY_S
+_FURTHEST_BACK_S = 3650 * DAY_S
+
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
+
+logger = logging.getLogger(__name__)
+
+
+class LabelArguments(Strict):
+    label: _Text | None
+    task: str | None = None
+    start: datetime | None = None
+    ago_s: Annotated[float, Field(gt=0, le=_FURTHEST_BACK_S)] | None = None
+    end: datetime | None = None
+    for_s: Annotated[float, Field(gt=0, le=_LONGEST_SPAN_S)] | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.label and not self.label.isprintable():
+            raise InputError("a label is one line of printable text")
+        if (self.start and self.ago_s) or (self.end and self.for_s):
+            raise InputError("give start or ago_s, and end or for_s, not both")
+        if any(each and not 1970 < each.year < 2200 for each in (self.start, self.end)):
+            raise InputError("a time is out of range")
+        return self
+
+    def span_ns(self, now_wall_ns: int) -> tuple[int, int]:
+        """A time without a zone is local."""
+        start_ns = now_wall_ns - to_ns(self.ago_s or 0)
+        if self.start:
+            start_ns = to_ns(self.start.timestamp())
+        end_ns = now_wall_ns if start_ns < now_wall_ns else start_ns + to_ns(DEFAULT_SPAN_S)
+        if self.for_s:
+            end_ns = start_ns + to_ns(self.for_s)
+        elif self.end:
+            end_ns = to_ns(self.end.timestamp())
+        if start_ns > now_wall_ns + to_ns(60):
+            raise InputError(f"the span starts in the future; here it is {iso_time(now_wall_ns)}")
+        if not 0 < end_ns - start_ns <= to_ns(_LONGEST_SPAN_S):
+            raise InputError("a span must end after it starts, and within 7 days")
+        return start_ns, end_ns
+
+
+class Labelling(Feature):
+    def __init__(self, *service: Any) -> None:
+        super().__init__(*service)
+        # The spans that coming steps may fall in, on the steady clock.
+        self._spans: dict[str, list[Span]] = {}
+
+    def on_load(self) -> None:
+        service = self.service
+        wall_ns = service.logbook.wall_now_ns()
+        offset_ns = wall_ns - service.clock.now_ns()
+        for task in service.config.tasks.keys() - self._spans.keys():
+            self._spans[task] = []
+            try:
+                stored = read_labels(service.state.path, service.daemon.origin, task, wall_ns)
+            except (InputError, OSError) as error:
+                logger.warning("%s", error)
+                continue
+            for start_ns, end_ns, label in stored:
+                self._spans[task].append(Span(start_ns - offset_ns, end_ns - offset_ns, label))
+
+    def amended(self, step: StepRecord) -> StepRecord:
+        if not (spans := self._spans[step.task]):
+            return step
+        label = step_label(spans, step.start_ns, step.end_ns)
+        spans[:] = [span for span in spans if span.end_ns > step.end_ns]
+        return replace(step, label=label) if label else step
+
+    def commands(self) -> Iterator[Command[Any]]:
+        yield Command("label", LabelArguments, self._label)
+
+    def entities(self) -> Iterator[Entity]:
+        if self.service.config.mqtt.commands:
+            for task in self.service.config.tasks:
+                text = {
+                    "command_topic": f"{COMMAND}/label",
+                    "command_template": f"{{{{ {{'task': '{task}', 'label': value}} | tojson }}}}",
+                    "max": 64,
+                }
+                yield Entity("text", f"{task}_label", f"{task.capitalize()} label", text)
+
+    async def _label(self, arguments: LabelArguments) -> dict[str, object]:
+        service = self.service
+        task = meant_task(service.config, arguments.task)
+        label = self._spelled(task, arguments.label)
+        now_ns, now_wall_ns = service.clock.now_ns(), service.logbook.wall_now_ns()
+        offset_ns, spans = now_wall_ns - now_ns, self._spans[task]
+        start_ns, end_ns = (wall_ns - offset_ns for wall_ns in arguments.span_ns(now_wall_ns))
+        layers = [(start_ns, end_ns, label)]
+        if spans and now_ns <= end_ns < spans[-1].end_ns:
+            # The label before does not come back when this one ends.
+            layers.insert(0, (end_ns, spans[-1].end_ns, None))
+        given = (now_wall_ns, service.logbook.run.started_wall_ns, now_ns)
+        rows = [
+            LabelRow(service.daemon.origin, task, text, start + offset_ns, end + offset_ns, *given)
+            for start, end, text in layers
+        ]
+        number = await asyncio.to_thread(store_labels, service.state.path, rows)
+        for layer in layers:
+            overlay(spans, *layer)
+        if start_ns < now_ns:
+            service.logbook.relabel(Relabel(task, label, start_ns, end_ns, offset_ns))
+            service.save_soon()
+        return {
+            "number": number,
+            "task": task,
+            "label": label,
+            "start": iso_time(rows[-1].start_wall_ns),
+            "end": iso_time(rows[-1].end_wall_ns),
+        }
+
+    def _spelled(self, task: str, label: str | None) -> str | None:
+        """A context keeps the recogniser's spelling. Any other word is a new one."""
+        if label is None or label.casefold() == UNKNOWN:
+            return None
+        contexts = self.service.daemon.engines[task].recogniser.contexts
+        return next((each for each in contexts if each.casefold() == label.casefold()), label)

@@ -1,0 +1,187 @@
+"""The commands `policy` and `pause`. Both choices outlast a restart."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from worthsense import starter
+from worthsense.config import COMMAND, STARTER, Config, ConfigFile, TaskConfig
+from worthsense.daemon.assembly import configured_policy, task_engine
+from worthsense.daemon.commands import Command
+from worthsense.daemon.discovery import Entity
+from worthsense.daemon.feature import Feature, Sections
+from worthsense.engine import Engine
+from worthsense.errors import InputError, listing
+from worthsense.formats.atomic import replace_private
+from worthsense.formats.documents import Strict, check_version, read_text_mapping, validated
+from worthsense.policies.files import load_policy
+
+BEST_FIXED = "best_fixed"
+PAUSED = "paused"
+_VERSION = 1
+
+logger = logging.getLogger(__name__)
+
+
+class PolicyArguments(Strict):
+    policy: str
+    task: str | None = None
+
+
+class PauseArguments(Strict):
+    paused: bool
+
+
+class _Choice(Strict):
+    name: str
+    # A choice ends when the config names another policy than it did then.
+    configured: str
+
+
+class _Choices(Strict):
+    version: int = _VERSION
+    paused: bool = False
+    policies: dict[str, _Choice] = Field(default_factory=dict)
+
+
+def meant_task(config: Config, given: str | None) -> str:
+    if given is None and len(config.tasks) == 1:
+        return next(iter(config.tasks))
+    if given not in config.tasks:
+        raise InputError(f"task: name one of {listing(config.tasks)}")
+    return str(given)
+
+
+def available_policies(file: ConfigFile, task: TaskConfig) -> dict[str, str | None]:
+    """Each name that may be chosen, with what a config would say for it."""
+    configured = configured_policy(task)
+    policies: dict[str, str | None] = {}
+    if task.recogniser == STARTER:
+        policies |= {name: name for name in starter.POLICIES}
+    if configured and configured not in starter.POLICIES:
+        own = file.beside(Path(configured)).absolute()
+        for path in sorted({own, *own.parent.glob("*.json")}):
+            with suppress(InputError, OSError):
+                load_policy(path)
+                policies[path.name] = str(path)
+    return policies | {BEST_FIXED: None, _name(configured): configured}
+
+
+def _name(policy: str | None) -> str:
+    return Path(policy).name if policy else BEST_FIXED
+
+
+class Steering(Feature):
+    def on_load(self) -> None:
+        service = self.service
+        self._path = service.state.path / f"choices-{service.plan.device}.json"
+        if not hasattr(self, "_choices"):
+            self._choices = self._read()
+            if self._choices.paused:
+                logger.info("paused, as it was left; 'worthsense service resume' ends that")
+                service.hold(PAUSED)
+        self.available = {
+            name: available_policies(service.plan.file, task)
+            for name, task in service.config.tasks.items()
+        }
+        self.chosen = {task: self._configured(task) for task in service.config.tasks}
+        for task, choice in list(self._choices.policies.items()):
+            if task not in self.chosen or choice.configured != self.chosen[task]:
+                del self._choices.policies[task]
+                with suppress(OSError):
+                    self._write(self._choices)
+                continue
+            try:
+                service.daemon.engines[task] = self._engine(task, choice.name)
+                self.chosen[task] = choice.name
+            except (InputError, OSError) as error:
+                logger.warning("%s: back to the config's policy: %s", task, error)
+
+    def commands(self) -> Iterator[Command[Any]]:
+        yield Command("policy", PolicyArguments, self._choose)
+        yield Command("pause", PauseArguments, self._pause)
+
+    def topics(self) -> Sections:
+        return {"control": {"paused": self._choices.paused, "policies": self.chosen}}
+
+    def status(self) -> Sections:
+        available = {task: list(names) for task, names in self.available.items()}
+        return {"control": {**self.topics()["control"], "available": available}}
+
+    def entities(self) -> Iterator[Entity]:
+        if not self.service.config.mqtt.commands:
+            return
+        for task, names in self.available.items():
+            select = {
+                "state_topic": "control",
+                "value_template": f"{{{{ value_json.policies['{task}'] }}}}",
+                "command_topic": f"{COMMAND}/policy",
+                "command_template": f"{{{{ {{'task': '{task}', 'policy': value}} | tojson }}}}",
+                "options": list(names),
+            }
+            yield Entity("select", f"{task}_policy", f"{task.capitalize()} policy", select)
+        switch = {
+            "state_topic": "control",
+            "value_template": "{{ 'ON' if value_json.paused else 'OFF' }}",
+            "command_topic": f"{COMMAND}/pause",
+        }
+        yield Entity("switch", "pause", "Pause", switch)
+
+    async def _choose(self, arguments: PolicyArguments) -> dict[str, object]:
+        service, name = self.service, arguments.policy
+        task = meant_task(service.config, arguments.task)
+        if name not in self.available[task]:
+            # The optimiser may have written more files since.
+            self.available[task] = available_policies(service.plan.file, service.config.tasks[task])
+            service.discover()
+        engine = self._engine(task, name)
+        choice = _Choice(name=name, configured=self._configured(task))
+        saved = await self._keep(policies=self._choices.policies | {task: choice})
+        service.daemon.engines[task], self.chosen[task] = engine, name
+        service.logbook.note("policy", task=task, policy=name)
+        service.report()
+        return {"task": task, "policy": name, "saved": saved}
+
+    async def _pause(self, arguments: PauseArguments) -> dict[str, object]:
+        service = self.service
+        if arguments.paused != self._choices.paused:
+            (service.hold if arguments.paused else service.go_on)(PAUSED)
+            service.logbook.note("pause", paused=arguments.paused)
+        saved = await self._keep(paused=arguments.paused)
+        service.report()
+        if arguments.paused:
+            await service.sensing.released()
+        return {"paused": arguments.paused, "saved": saved}
+
+    def _configured(self, task: str) -> str:
+        return _name(configured_policy(self.service.config.tasks[task]))
+
+    def _engine(self, task: str, name: str) -> Engine:
+        if name not in self.available[task]:
+            raise InputError(f"no such policy; allowed: {listing(self.available[task])}")
+        file, currents = self.service.plan.file, self.service.daemon.currents
+        return task_engine(file, file.config.tasks[task], currents, self.available[task][name])
+
+    async def _keep(self, **changes: object) -> bool:
+        """A full disk must not prevent a pause, so the choice holds even if it is not saved."""
+        self._choices = self._choices.model_copy(update=changes)
+        try:
+            await asyncio.to_thread(self._write, self._choices)
+        except OSError:
+            return False
+        return True
+
+    def _write(self, choices: _Choices) -> None:
+        replace_private(self._path, choices.model_dump_json().encode())
+
+    def _read(self) -> _Choices:
+        if not self._path.exists():
+            return _Choices()
+        given = read_text_mapping(self._path, "file of choices")
+        check_version(self._path, "file of choices", given.get("version"), _VERSION)
+        return validated(_Choices, given, self._path)
