@@ -71,7 +71,7 @@ async def test_events_outlast_an_outage_and_a_restart_and_never_pass_for_new(rig
             await make_events(rig, 14)
             await rig.run(30)
             relay.is_up = True
-            await until(lambda: service.publisher.online)
+            await until(lambda: not service.publisher.outbox)
             await make_events(rig, 2)
             await rig.run(60)
         await watcher.caught_up()

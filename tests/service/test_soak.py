@@ -1,6 +1,7 @@
 """`make soak` runs this for 30 days. SOAK_SEED replays a failure."""
 
 import asyncio
+import json
 import logging
 import os
 from concurrent.futures import ProcessPoolExecutor
@@ -13,6 +14,21 @@ from worthsense.sim.soak import soak
 
 DAYS, SEED = float(os.environ.get("SOAK_DAYS", 0.08)), int(os.environ.get("SOAK_SEED", 1))
 EACH = max(1, round(DAYS))
+# A policy that sleeps while the person rests, and uses several sensors when they move.
+TABLE = {
+    "still": {"setting": "accelerometer_10hz", "sleep_steps": 35},
+    "walking": {"setting": "accelerometer_50hz+heart_rate", "sleep_steps": 5},
+    "vehicle": {"setting": "accelerometer_50hz+gps", "sleep_steps": 5},
+    "cycling": {"setting": "accelerometer_10hz"},
+    "running": {"setting": "accelerometer_10hz"},
+}
+DUTY = {
+    "version": 1,
+    "family": "table",
+    "contexts": list(TABLE),
+    "start": "accelerometer_10hz",
+    "table": TABLE,
+}
 
 
 def soaked(*arguments):
@@ -23,8 +39,9 @@ def soaked(*arguments):
 def test_mishaps_lose_nothing_uncounted(forks, mosquitto, tmp_path):
     config = tmp_path / "config.yaml"
     # The outbox and the log are small, so that both overflow.
-    limits = "mqtt: {device: %s, outbox_events: 20}\nlog: {max_mib: 4}"
-    sensors = SIM.read_text().replace("policy: balanced", "policy: saver")
+    limits = "mqtt: {device: %s, outbox_events: 8}\nlog: {max_mib: 4}"
+    sensors = SIM.read_text().replace("policy: balanced", "policy: duty.json")
+    (tmp_path / "duty.json").write_text(json.dumps(DUTY))
     results = []
     for name in ("first", "again") if DAYS < 1 else ("only",):
         config.write_text(f"{sensors}\n{limits % name}")

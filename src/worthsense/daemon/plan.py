@@ -47,7 +47,12 @@ class Plan:
     @property
     def login(self) -> tuple[object, ...]:
         endpoint = self.endpoint
-        return str(endpoint.address), endpoint.username, endpoint.password, self.file.config.mqtt.tls
+        return (
+            str(endpoint.address),
+            endpoint.username,
+            endpoint.password,
+            self.file.config.mqtt.tls,
+        )
 
     @property
     def fixed(self) -> tuple[object, ...]:

@@ -164,6 +164,7 @@ class _Director:
         result.asleep_s += cue.kind.endswith("suspend") * cue.length_ns / NS_PER_S
         # The publisher retries in real time, and must find its own way back.
         await _until(lambda: service.publisher.online == self._relay.is_up)
+        await service.settled()
 
     def _look(self) -> None:
         result = self._result
