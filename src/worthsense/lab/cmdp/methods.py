@@ -81,7 +81,7 @@ def find_thresholds(
     else:
         near = _algorithm_1(priced, model.data_limit)
         thrifty, eager = _either_side(priced, model.data_limit, near, _SETTLED_MULTIPLIER)
-        multiplier = (thrifty.multiplier + eager.multiplier) / 2
+        multiplier = thrifty.multiplier
     mix = 0.0
     if thrifty is not eager:
         mix = _meeting_limit(
@@ -119,20 +119,23 @@ def _algorithm_1(priced: _Pricer, limit: float) -> float:
 def _either_side(
     priced: _Pricer, limit: float, near: float, nudge: float
 ) -> tuple[_Priced, _Priced]:
-    """Policies within and beyond the limit, at most four nudges apart; one alone if it is slack."""
+    """Policies within and beyond the limit, close together; or one twice, if no mix is needed."""
 
     def fits(policy: _Priced) -> bool:
         return policy.data_usage <= limit + TOLERANCE
 
+    def meets(policy: _Priced) -> bool:
+        return policy.data_usage >= limit - 10 * TOLERANCE
+
     reach = nudge
     while fits(eager := priced(max(0.0, near - reach))):
-        if eager.multiplier == 0:
+        if eager.multiplier == 0 or meets(eager):
             return eager, eager
         reach *= 10
     reach = nudge
     while not fits(thrifty := priced(near + reach)):
         reach *= 10
-    while thrifty.multiplier - eager.multiplier > 4 * nudge:
+    while thrifty.multiplier - eager.multiplier > 4 * nudge and not meets(thrifty):
         between = priced((thrifty.multiplier + eager.multiplier) / 2)
         thrifty, eager = (between, eager) if fits(between) else (thrifty, between)
     return thrifty, eager

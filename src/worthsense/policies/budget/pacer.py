@@ -25,6 +25,8 @@ _TURN_S = 300
 # Standard deviations of charge to keep in hand, for the case that all else must be cheapest.
 _CAUTION = 3
 _MOST_IN_HAND = 0.6  # of what the cheapest policy needs
+# A late shortfall costs more accuracy than a late surplus gains, so the pace errs on the safe side.
+_THRIFT = 0.5
 # Some gauges stay at 100% for a while, and some call a full battery on mains "not charging".
 _FULL_SHARE = 0.995
 # A rise by this much is a charge that was not reported, or took place while we were off.
@@ -56,7 +58,7 @@ class Pacer:
         self._wish, self._policies = wish, _worth_running(front)
         self._currents_ma = np.array([front[index].current_ma for index in self._policies])
         self._drain = Drain(wish.capacity_mah, float(self._currents_ma.mean()))
-        self._unplugged_s = self._turn_left_s = self._unmeasured_s = self._owed = 0.0
+        self._unplugged_s = self._turn_left_s = self._unmeasured_s = self._owed = self._spare = 0.0
         self._is_tracking = self._has_read = False
         self._pace = Pace(self._policies[0], "")
 
@@ -89,10 +91,16 @@ class Pacer:
             )
             return Pace(self._policies[0], "the battery level is unknown", warning)
         self._turn_left_s -= elapsed_s
-        if self._turn_left_s <= 0:
+        # A policy can draw far more than its mean for a while, so the turn may have to end early.
+        cheapest, drawn, dearest = self._drain.per_hour(
+            np.array([self._currents_ma[0], drawn_ma, self._currents_ma[-1]])
+        ) * (elapsed_s / _HOUR_S)
+        self._spare -= drawn - cheapest
+        at_risk = self._pace.policy != self._policies[0] and self._spare < 2 * (dearest - cheapest)
+        if self._turn_left_s <= 0 or at_risk:
             left_s = self._wish.left_s(now, self._unplugged_s)
             self._turn_left_s = min(_TURN_S, left_s)
-            self._pace = self._plan(left_s / _HOUR_S)
+            self._pace = self._plan(left_s / _HOUR_S, float(2 * (dearest - cheapest)))
         return self._pace
 
     def state(self) -> PacerState:
@@ -121,21 +129,22 @@ class Pacer:
             self._drain.measure(level_share, self._unmeasured_s / _HOUR_S)
         self._unmeasured_s, self._is_tracking, self._has_read = 0.0, True, True
 
-    def _plan(self, left_h: float) -> Pace:
+    def _plan(self, left_h: float, burst: float) -> Pace:
+        """`burst` is the charge that may go before a turn can be cut short."""
         reserve, turn_h = self._wish.reserve_share, self._turn_left_s / _HOUR_S
         rates = self._drain.per_hour(self._currents_ma)
         usable = max(self._drain.level_share - reserve, 0.0)
         at_cheapest, doubt = self._drain.level_after(left_h, float(self._currents_ma[0]))
         _, doubt_now = self._drain.level_after(0, 0)
 
-        affordable = (usable - _CAUTION * doubt_now) / left_h
+        affordable = (usable - _CAUTION * doubt_now - burst - _THRIFT * doubt) / left_h
         wanted = float(np.interp(affordable, rates, np.arange(len(rates))))
         rung = min(math.floor(wanted + self._owed + 0.5), math.ceil(wanted))
         self._owed += wanted - rung
         # The wide doubt of the first hour will clear long before it matters, so it is capped.
         in_hand = min(_CAUTION * doubt, _MOST_IN_HAND * rates[0] * left_h + _CAUTION * doubt_now)
-        spare = at_cheapest - in_hand - reserve
-        while rung and (rates[rung] - rates[0]) * turn_h > spare:
+        self._spare = at_cheapest - in_hand - reserve
+        while rung and (rates[rung] - rates[0]) * turn_h + burst > self._spare:
             rung -= 1
 
         lasts_h, warning = usable / float(rates[0]), None
