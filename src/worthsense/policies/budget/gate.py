@@ -18,6 +18,8 @@ from worthsense.samples import DAY_S, Floats
 STATE_VERSION = 1
 _REMEMBERED_DAYS = 7
 _REVIEWS_A_DAY = 6
+# A look at an activity seen so seldom is reviewed at once, or a poor one would run for hours.
+_FEW_SIGHTINGS = 3
 # A refused step must count, or a rule that always asks for too much would never hear of it. In
 # full, the chance refusals of a good rule would make it leave data unused.
 _REFUSAL_WEIGHT = 0.25
@@ -151,10 +153,12 @@ class Gate:
             )
         )
         self._steps += 1
-        if self._steps >= self._review_at:
+        is_news = answered and error >= 0 and self._habits.errors.weights[answer] < _FEW_SIGHTINGS
+        if is_news or self._steps >= self._review_at:
             self._count()
             self.rule.review(self._habits, self.allowance.share_of_steps)
-            self._review_at += max(8, min(self._steps // 4, self._steps_per_day // _REVIEWS_A_DAY))
+            wait = min(self._steps // 4, self._steps_per_day // _REVIEWS_A_DAY)
+            self._review_at = self._steps + max(8, wait)
         self._belief = self._transitions[seen] if seen >= 0 else self._belief @ self._transitions
 
     def state(self) -> GateState:
