@@ -8,6 +8,7 @@ from worthsense.formats.outcomes import BLANK, OutcomeTable
 from worthsense.samples import Floats, Ints
 
 _CELLS_AT_ONCE = 2**21
+_IMAGINED_BOUTS = 0.1
 
 
 class Estimates(NamedTuple):
@@ -30,11 +31,11 @@ def estimate(table: OutcomeTable, *, doubt: bool = False) -> Estimates:
     answers = _answers(table)[:, true_contexts]
     confusions = _rows(answers)
     if doubt:
-        # Errors come in runs, so the evidence for a row is its bouts, not its steps. One more
+        # Errors come in runs, so the evidence for a row is its bouts, not its steps. A part of an
         # imagined bout gets the setting's answers whatever the truth.
         bouts = (moves.sum(axis=1) - moves.diagonal())[:, None]
         blind = _rows(answers.sum(axis=1, keepdims=True))
-        confusions = (bouts * confusions + blind) / (bouts + 1)
+        confusions = (bouts * confusions + _IMAGINED_BOUTS * blind) / (bouts + _IMAGINED_BOUTS)
     return Estimates(true_contexts, _rows(moves), confusions)
 
 
