@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -152,3 +153,13 @@ def test_saving_again_leaves_policies_in_use_alone(tmp_path):
     optimize(random_table(1), "static").save(tmp_path)
     assert before
     assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_the_example_of_the_python_api_runs(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "python-api.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(page.split("```")[1].removeprefix("python"), names)
+    assert capsys.readouterr().out.startswith("the best that lasts 80 h on 2000 mAh")
+    assert load_policy(tmp_path / "front" / "chosen.json") == names["choice"].point.policy
+    assert ElementTree.fromstring(names["result"]._repr_svg_()).tag.endswith("svg")

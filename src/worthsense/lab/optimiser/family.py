@@ -41,8 +41,7 @@ class Candidates(NamedTuple):
 
     policy: Policy  # all of them, as one batch
     file: Callable[[int], PolicyFile]  # one member of the batch, without a forecast
-    # By the model that the search names. A forecast by replay uses it to even out luck.
-    modelled: Performance | None = None
+    modelled: Performance | None = None  # by the model that the search names, if it names one
 
 
 Family = Callable[[OutcomeTable, Search], Candidates]

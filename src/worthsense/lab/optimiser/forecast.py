@@ -9,7 +9,6 @@ from worthsense.formats.outcomes import BLANK, OutcomeTable
 from worthsense.lab.optimiser.family import Candidates, Family, Search
 from worthsense.lab.optimiser.objectives import (
     ACCURACY_SHARE,
-    CURRENT_MA,
     ENERGY,
     QUALITY,
     Objectives,
@@ -22,7 +21,6 @@ from worthsense.samples import Floats, Ints
 _FOLDS = 3
 _PASSES = 4
 _FOLD_EFFORT = 0.15
-_LUCK_SHARE, _NEXT_TO_NOTHING = 0.6, 0.003
 # Prices of the whole range of energy, in whole ranges of quality.
 _PRICES = np.geomspace(0.01, 3, 12)
 # Student's t for 90% at 11 degrees of freedom. The steps to come vary as much as these did,
@@ -42,32 +40,11 @@ def forecast_by_replay(
     family: Family, candidates: Candidates, table: OutcomeTable, search: Search
 ) -> Forecasts:
     tally = replay(candidates.policy, table, MOST_STEPS, _PASSES, search.progress)
-    figures = _evened(candidates, tally, table, search.objectives)
+    figures = search.objectives.figures(tally.performance())
     optimism = _optimism(family, table, search)
     # The correction is itself uncertain, by about its own size.
     margins = np.hypot(_ERRORS_IN_MARGIN * _standard_errors(tally, search.objectives), optimism)
     return Forecasts(figures - optimism, margins, optimism)
-
-
-def _evened(
-    candidates: Candidates, tally: Tally, table: OutcomeTable, objectives: Objectives
-) -> Floats:
-    """The replayed figures, with less of each candidate's own luck.
-
-    Where replay and model differ alike for candidates of like current, the replay is right.
-    What one candidate gains or loses beyond that is mostly where its readings happened to fall.
-    """
-    figures = objectives.figures(tally.performance())
-    if candidates.modelled is None:
-        return figures
-    columns = [QUALITY, ACCURACY_SHARE]
-    gaps = (figures - objectives.figures(candidates.modelled))[:, columns]
-    sensing_share = (figures[:, CURRENT_MA] - table.sleep_ma) / (np.ptp(table.current_ma) or 1)
-    places = np.log(sensing_share + _NEXT_TO_NOTHING)
-    weights = np.exp(-((places[:, None] - places) ** 2))
-    luck = gaps - weights @ gaps / weights.sum(axis=1, keepdims=True)
-    figures[:, columns] -= _LUCK_SHARE * luck
-    return figures
 
 
 def _standard_errors(tally: Tally, objectives: Objectives) -> Floats:
@@ -87,13 +64,11 @@ def _optimism(family: Family, table: OutcomeTable, search: Search) -> Floats:
         seen = table.take_steps(folds != fold)
         if len(true_contexts(seen)) < 2 or not (folds == fold).any():
             continue
-        candidates = family(seen, lesser)
-        on_seen, on_unseen = (
-            replay(candidates.policy, part, MOST_STEPS // _FOLDS)
+        policy = family(seen, lesser).policy
+        own, held_out = (
+            objectives.figures(replay(policy, part, MOST_STEPS // _FOLDS).performance())
             for part in (seen, table.take_steps(folds == fold))
         )
-        own = _evened(candidates, on_seen, seen, objectives)
-        held_out = objectives.figures(on_unseen.performance())
         gaps.append((own - held_out)[_picks(objectives.costs(own))].mean(axis=0))
     optimism = np.zeros(4)
     if gaps:

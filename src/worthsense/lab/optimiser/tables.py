@@ -70,7 +70,7 @@ def _searched(table: OutcomeTable, search: Search, longest_sleep_steps: int) -> 
     fixed = genes.fixed(np.arange(len(table.settings)))
     # The settings that are best alone, and the runners-up, are tried with even sleeps.
     leaders = fixed[_leading(_costs(genes, search, fixed))]
-    plain = np.vstack([fixed, genes.with_even_sleeps(leaders)])
+    plain = genes.with_even_sleeps(leaders)
     # Forecasts by a model keep to the published methods, which know no rechecks.
     rechecks = by_replay and longest_sleep_steps > 0
     effort = search.effort * (_FIRST_STAGE_EFFORT if rechecks else 1)
@@ -78,7 +78,7 @@ def _searched(table: OutcomeTable, search: Search, longest_sleep_steps: int) -> 
         every = genes.every()
         found = every[non_dominated(_costs(genes, search, every))]
     else:
-        seeds = np.vstack([plain, genes.with_even_sleeps(genes.greedy())])
+        seeds = np.vstack([fixed, plain, genes.with_even_sleeps(genes.greedy())])
         found = _evolved(genes, search, seeds, effort)
     if rechecks:
         genes = Genes(table, MarkovModel(table, doubt=True, rechecks=True), longest_sleep_steps)
@@ -88,7 +88,7 @@ def _searched(table: OutcomeTable, search: Search, longest_sleep_steps: int) -> 
         found = _evolved(genes, search, seeds, search.effort * _SECOND_STAGE_EFFORT)
     rows = np.vstack([plain, _spread(found, _MOST_REPLAYED) if by_replay else found])
     rows = rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]
-    return _candidates(table, search, genes.model, *genes.tables(rows))
+    return _candidates(table, search, None if by_replay else genes.model, *genes.tables(rows))
 
 
 def _costs(genes: Genes, search: Search, rows: Ints) -> Floats:
