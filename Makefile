@@ -59,9 +59,9 @@ $(UV):
 		|| $(PYTHON) -m pip install --quiet --upgrade --target .tools uv
 
 .venv/.plain: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --quiet --frozen --inexact --no-dev --python $(PYTHON)
+	$(UV) sync --quiet --frozen --inexact --compile-bytecode --no-dev --python $(PYTHON)
 	@touch $@
 
 .venv/.all: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --quiet --frozen --inexact --all-extras --python $(PYTHON)
+	$(UV) sync --quiet --frozen --inexact --compile-bytecode --all-extras --python $(PYTHON)
 	@touch $@ .venv/.plain

@@ -62,6 +62,15 @@ async def test_a_pause_takes_no_steps_and_outlasts_a_restart(rig):
     assert starts == [(0, "still"), (5, "still"), (1000, "still"), (1005, "still")]
 
 
+async def test_the_watchdog_goes_hungry_without_steps_unless_paused(rig, monkeypatch):
+    async with rig.running() as service:
+        assert not service.is_stuck()
+        monkeypatch.setattr("worthsense.daemon.service._SLACK_S", -10)
+        assert service.is_stuck()
+        await rig.ask("pause", paused=True)
+        assert not service.is_stuck()
+
+
 async def test_a_retained_command_is_obeyed_once(rig):
     async with watching(rig.broker) as watcher, rig.running() as service:
         await watcher.command("pause", "true", retain=True)

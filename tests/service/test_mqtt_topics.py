@@ -155,6 +155,17 @@ async def test_coordinates_leave_only_when_switched_on(rig):
         assert str(fix["lon"])[:6] not in json.dumps(later.seen)
 
 
+async def test_home_assistant_loses_what_the_config_has_lost(rig):
+    async with watching(rig.broker) as watcher:
+        for more in ("", "mqtt: {commands: false}", "mqtt: {home_assistant: false}"):
+            rig.configure(more)
+            async with rig.running():
+                await watcher.caught_up()
+    whole, fewer, none = watcher.all(DISCOVERY)
+    assert whole["components"]["pause"]["command_topic"] == f"{ROOT}/command/pause"
+    assert (fewer["components"]["pause"], none) == ({"platform": "switch"}, "")
+
+
 async def test_a_feature_adds_a_command_a_topic_and_an_entity_in_one_class(rig):
     class Words(Strict):
         words: str

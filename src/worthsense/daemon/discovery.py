@@ -2,10 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import Field
+
 from worthsense.daemon.publisher import Publisher
+from worthsense.formats.atomic import replace_private
+from worthsense.formats.documents import Strict
 
 
 class Entity(NamedTuple):
@@ -35,24 +41,32 @@ def binary_sensor(key: str, name: str, topic: str, condition: str, **options: ob
     return sensor(key, name, topic, value, **options)._replace(platform="binary_sensor")
 
 
+class _Announced(Strict):
+    topic: str | None = None
+    platforms: dict[str, str] = Field(default_factory=dict)
+
+
 class Discovery:
-    def __init__(self, publisher: Publisher, device: str) -> None:
+    """Remembers what it has announced, so that what a config no longer has is taken away."""
+
+    def __init__(self, publisher: Publisher, device: str, state: Path) -> None:
         self._publisher, self._device = publisher, device
-        self._topic: str | None = None
-        self._platforms: dict[str, str] = {}
+        self._path, self._announced = state / f"entities-{device}.json", _Announced()
+        with suppress(OSError, ValueError):
+            self._announced = _Announced.model_validate_json(self._path.read_bytes())
+        self._platforms = dict(self._announced.platforms)
         self._version = version("worthsense")
 
     def publish(self, prefix: str | None, entities: Iterable[Entity]) -> None:
         """Without a prefix, the device is taken out of Home Assistant."""
         identifier = f"worthsense_{self._device}"
         topic = prefix and f"{prefix}/device/{identifier}/config"
-        if self._topic and self._topic != topic:
-            self._publisher.retain(self._topic, None)
-        self._topic = topic
+        components = {each.key: self._component(identifier, each) for each in entities}
+        platforms = {key: each["platform"] for key, each in components.items()}
+        self._remember(_Announced(topic=topic, platforms=platforms))
         if not topic:
             return
-        components = {each.key: self._component(identifier, each) for each in entities}
-        self._platforms |= {key: each["platform"] for key, each in components.items()}
+        self._platforms |= platforms
         # Home Assistant removes an entity that is listed with its platform alone.
         components = {key: {"platform": of} for key, of in self._platforms.items()} | components
         message = {
@@ -67,6 +81,14 @@ class Discovery:
             "components": components,
         }
         self._publisher.retain(topic, message)
+
+    def _remember(self, announced: _Announced) -> None:
+        before, self._announced = self._announced, announced
+        if before.topic and before.topic != announced.topic:
+            self._publisher.retain(before.topic, None)
+        if before != announced:
+            with suppress(OSError):
+                replace_private(self._path, announced.model_dump_json().encode())
 
     def _component(self, identifier: str, entity: Entity) -> dict[str, Any]:
         slug = "_".join(re.findall("[a-z0-9]+", f"{identifier} {entity.key}".lower()))

@@ -118,7 +118,7 @@ class Publisher:
     def retain(self, topic: str, content: Mapping[str, object] | None) -> None:
         """Sends a topic if it has changed, and again after each reconnect. None clears it."""
         payload = "" if content is None else json.dumps(content)
-        if payload != self._retained.get(topic, ""):
+        if payload != self._retained.get(topic):
             self._retained[topic], self._due[topic] = payload, None
             self._wake()
 

@@ -64,7 +64,7 @@ class Service:
         self.transitions = Transitions(self.publisher)
         self.dispatcher = Dispatcher()
         self._door = MqttDoor(self.publisher, self.dispatcher)
-        self._discovery = Discovery(self.publisher, plan.device)
+        self._discovery = Discovery(self.publisher, plan.device, state.path)
         self._features = [feature(self) for feature in features]
         own = (Command("status", Strict, self._status), Command("reload", Strict, self.reload))
         for command in (*own, *(each for part in self._features for each in part.commands())):

@@ -1,0 +1,61 @@
+"""`make home-assistant`: what a real run announces and publishes, under Home Assistant's own code.
+
+The name keeps it out of the usual test run, for it needs an environment of 600 MB.
+"""
+
+import asyncio
+import json
+import subprocess
+from pathlib import Path
+
+from service_rig import DISCOVERY, ROOT, watching
+
+from worthsense.samples import to_ns
+
+PYTHON = Path(__file__).parents[2] / ".tools/home-assistant/bin/python"
+TASKS = """
+tasks:
+  activity: {policy: policies/located.json}
+  Pulse-2: {policy: policies/pulse.json}
+mqtt: {coordinates: true}
+"""
+
+
+def judged(discovery, messages):
+    done = subprocess.run(
+        [PYTHON, Path(__file__).with_name("home_assistant_judge.py")],
+        input=json.dumps({"discovery": discovery, "messages": messages}),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+async def test_home_assistant_takes_every_component_whole(rig):
+    rig.configure(tasks=TASKS)
+    (rig.folder / 'policies/it\'s "odd" {{ 1 }}.json').write_bytes(
+        (rig.folder / "policies/located.json").read_bytes()
+    )
+    async with watching(rig.broker) as watcher, rig.running():
+        await rig.run(600)
+        rig.wiring.unplugged_ns["gps"] = to_ns(10**6)
+        await rig.run(60)
+        await watcher.caught_up()
+        messages = [(f"{ROOT}/{each.topic}", json.dumps(each.content)) for each in watcher.seen]
+        discovery = watcher.all(DISCOVERY)[-1]
+        verdict = await asyncio.to_thread(judged, discovery, messages)
+        for topic, payload in verdict["commands"]:
+            reply = await watcher.command(topic.rpartition("/")[2], payload)
+            assert reply["ok"], reply
+    states = verdict["states"]
+    print(f"Home Assistant {verdict['version']}: {len(states)} components, {states}")
+    assert verdict["dropped"] == []
+    assert states.keys() == discovery["components"].keys()
+    assert (states["activity_context"], states["activity_policy"]) == ("still", "located.json")
+    assert (states["gps_sensor"], states["disk"], states["pause"]) == ("ON", "OFF", "OFF")
+    assert float(states["energy_total"]) > 0
+
+    discovery["components"]["battery"]["unit_of_measurment"] = "%"
+    verdict = await asyncio.to_thread(judged, discovery, [])
+    assert verdict["dropped"] == ["battery.unit_of_measurment"]
