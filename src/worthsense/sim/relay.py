@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import closing, suppress
+from socket import IPPROTO_TCP, TCP_QUICKACK
 from typing import Self
 
 from worthsense.config import LOOPBACK, Address
@@ -45,4 +46,6 @@ class Relay:
             while self.is_up and (chunk := await source.read(2**16)):
                 self.bytes_to_broker += counted * len(chunk)
                 sink.write(chunk)
+                # Else mosquitto's second reply waits 40 ms for Linux to acknowledge its first.
+                sink.get_extra_info("socket").setsockopt(IPPROTO_TCP, TCP_QUICKACK, 1)
         self._links.discard(sink)
