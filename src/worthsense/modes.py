@@ -117,6 +117,12 @@ class Sensor:
     modes: tuple[Mode, ...] = ()
     max_rate_hz: float = math.inf
 
+    @property
+    def steady_modes(self) -> list[Mode]:
+        """The states that the device can be on in, the most demanding last."""
+        listed = {mode.steady for mode in self.modes or usual_modes(self.kind)} - {OFF}
+        return sorted(listed, key=lambda mode: mode.demand)
+
     def allows(self, mode: Mode) -> bool:
         listed = not self.modes or mode in self.modes
         return listed and mode.rate_hz <= self.max_rate_hz * RATE_TOLERANCE

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from worthsense.drivers.base import DeviceError, Driver
+from worthsense.drivers.base import HANG_S, DeviceError, Driver, Origin, unexpected
 from worthsense.drivers.clock import Clock
 from worthsense.drivers.registry import DriverFactory
 from worthsense.modes import OFF, Mode
@@ -14,7 +14,6 @@ from worthsense.samples import Kind, Samples, to_ns
 
 # How long a step waits for a device, once. A device that is still busy is not waited for again.
 GRACE_S = 0.1
-HANG_S = 30.0
 LEAVE_S = 5.0
 # Each driver says how far along this list its retries go.
 RETRY_S = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)
@@ -27,7 +26,10 @@ class Supervisor:
         self.name, self.kind = name, kind
         self.driver: Driver[Any] = make_driver()
         self.wanted = OFF
+        # The last mode that the device has taken on; None while it is not open.
+        self.applied: Mode | None = None
         self.fault: str | None = None
+        self._missing = False  # whether the fault is that the device could not be opened
         self._make_driver, self._clock = make_driver, clock
         self._read_until_ns: int | None = None
         self._batches: list[Samples] = []
@@ -48,6 +50,8 @@ class Supervisor:
         self._ask()
 
     def take(self) -> list[Samples]:
+        if not self._responsive and self.applied is not None:
+            self._deliver(self.driver.buffered())
         batches, self._batches = self._batches, []
         return batches
 
@@ -107,10 +111,18 @@ class Supervisor:
             async with asyncio.timeout(HANG_S):
                 await self.driver.__aenter__()
             entered = True
+            if self._missing:
+                self._recover()
             await self._serve()
         except (DeviceError, OSError) as error:
             self._fail(str(error) or f"no answer within {HANG_S:g} s")
+        except Exception as error:
+            if self.driver.origin is not Origin.LIVE:
+                raise  # a damaged recording does not get better
+            logger.debug("%s failed", self.name, exc_info=True)
+            self._fail(str(unexpected(error)))
         finally:
+            self.applied, self._missing = None, not entered
             if entered:
                 await self._leave()
 
@@ -118,23 +130,23 @@ class Supervisor:
         try:
             async with asyncio.timeout(min(LEAVE_S, HANG_S)):
                 await self.driver.__aexit__(None, None, None)
-        except (DeviceError, OSError) as error:
+        except Exception as error:
             logger.warning("%s: not released: %s", self.name, str(error) or "no answer")
 
     async def _serve(self) -> None:
-        applied = None if self.driver.found_on else OFF
+        self.applied = None if self.driver.found_on else OFF
         while True:
             self._asked.clear()
             async with asyncio.timeout(HANG_S):
                 until_ns, self._read_until_ns = self._read_until_ns, None
                 if until_ns is None and self.driver.fault:
                     until_ns = self._clock.now_ns()  # what came before the fault still counts
-                if until_ns is not None and applied not in (None, OFF):
+                if until_ns is not None and self.applied not in (None, OFF):
                     self._deliver(await self.driver.read(until_ns))
                 self.driver.check()
-                if (wanted := self.wanted) != applied:
+                if (wanted := self.wanted) != self.applied:
                     await self.driver.apply(wanted)
-                    applied = wanted
+                    self.applied = wanted
             if (notice := self.driver.notice) and notice not in self._notices:
                 self._notices.add(notice)
                 logger.warning("%s: %s", self.name, notice)
@@ -146,6 +158,23 @@ class Supervisor:
     def _deliver(self, samples: Samples | None) -> None:
         if samples is not None:
             self._batches.append(samples)
-            if self.fault:
-                logger.info("%s: works again", self.name)
-            self.fault, self._failures = None, 0
+            self._recover()
+            self._failures = 0
+
+    def _recover(self) -> None:
+        if self.fault:
+            logger.info("%s: works again", self.name)
+        self.fault = None
+
+
+@asynccontextmanager
+async def supervised(supervisors: Iterable[Supervisor]) -> AsyncIterator[None]:
+    """Runs the supervisors for the length of a block, and then releases their devices."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(each.run()) for each in supervisors]
+            yield
+            for task in tasks:
+                task.cancel()
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None

@@ -1,8 +1,9 @@
-"""The Analog Devices ADXL345."""
+"""The Analog Devices ADXL345. Registers are as in its datasheet and Linux's adxl34x.c."""
 
+import time
 from typing import ClassVar
 
-from worthsense.drivers.fifo import SAMPLE_BYTES, FifoAccelerometer
+from worthsense.drivers.fifo import FIRST_SAMPLE_S, FifoAccelerometer
 from worthsense.drivers.i2c import Chip, I2cOptions
 
 _DEVID, _THRESH_ACT, _ACT_INACT_CTL, _BW_RATE, _POWER_CTL = 0x00, 0x24, 0x27, 0x2C, 0x2D
@@ -39,18 +40,19 @@ class Adxl345(FifoAccelerometer[I2cOptions]):
     def _drain(self) -> tuple[bytes, bool]:
         count = self._chip.number(_FIFO_STATUS) & 0x3F
         # The FIFO moves on only when a read of the data registers ends (Linux's adxl34x.c).
-        data = b"".join(self._chip.burst(_DATA, SAMPLE_BYTES) for _ in range(count))
-        return data, count >= self.fifo_samples
+        return self._samples(_DATA, count), count >= self.fifo_samples
 
     def _watch(self) -> None:
         self._chip.write(
             (_INT_ENABLE, 0),
-            (_BW_RATE, self.rate_codes[12.5]),  # low power is too noisy for this threshold
+            (_BW_RATE, self.rate_codes[200]),
             (_THRESH_ACT, 1),  # 62.5 mg
             (_ACT_INACT_CTL, _AC_COUPLED_AXES),
             (_POWER_CTL, _MEASURE),
-            (_INT_ENABLE, _ACTIVITY),
         )
+        time.sleep(FIRST_SAMPLE_S)
+        # Not in low power, which is too noisy for this threshold.
+        self._chip.write((_INT_ENABLE, _ACTIVITY), (_BW_RATE, self.rate_codes[12.5]))
         self._has_moved()
 
     def _has_moved(self) -> bool:

@@ -17,6 +17,8 @@ from worthsense.modes import Mode, Sensor
 from worthsense.samples import Kind, Samples
 
 BATCH_S = 0.25
+# A call that takes longer than this never ends.
+HANG_S = 30.0
 GPSD = Address("127.0.0.1", 2947)
 
 
@@ -34,6 +36,11 @@ class DeviceLost(DeviceError):
 
 class DeviceSilent(DeviceLost):
     """The link is up, and nothing usable has come over it for too long."""
+
+
+def unexpected(error: Exception) -> DeviceError:
+    """A fault in one driver or its library must not end the daemon."""
+    return DeviceLost(f"the driver failed with {error!r}; please report this")
 
 
 class OffEffect(StrEnum):
@@ -89,6 +96,8 @@ class Finding:
     problem: str | None = None
     # Serial ports that belong to this device, and must not be opened.
     holds: tuple[str, ...] = ()
+    # Filled in for a driver's own findings.
+    driver: str | None = None
 
 
 _Options = TypeVar("_Options", bound=Strict)
@@ -106,6 +115,8 @@ class Driver(ABC, Generic[_Options]):
     longest_retry_s: ClassVar[float] = 4.0
     # The option that `probe --port` sets.
     port_option: ClassVar[str] = "port"
+    # Options that `probe` sets besides.
+    probe_options: ClassVar[Mapping[str, object]] = {}
 
     off_effect = OffEffect.STOPPED_READING
     bad_frames = 0
@@ -138,6 +149,10 @@ class Driver(ABC, Generic[_Options]):
         `until_ns` is the end of the step that has just passed. Later rows may come along, and
         go to the next step. None means a gap: the device cannot say what happened.
         """
+
+    def buffered(self) -> Samples | None:
+        """Takes what has already left the device, for a step that cannot wait for `read`."""
+        return None
 
     def spans(self, task: str, start_ns: int, end_ns: int) -> list[Span]:
         """The true labels, which only recorded and simulated input knows."""

@@ -9,7 +9,6 @@ from typing import Annotated
 
 from bleak import BleakClient, BleakScanner
 from bleak.backends.device import BLEDevice
-from bleak.backends.scanner import AdvertisementData
 from bleak.exc import BleakBluetoothNotAvailableError, BleakError
 from bleak.uuids import normalize_uuid_16
 from pydantic import Field
@@ -22,6 +21,7 @@ from worthsense.drivers.base import (
     Host,
     OffEffect,
 )
+from worthsense.drivers.bluez import connected_devices
 from worthsense.drivers.device import DeviceDriver, Row
 from worthsense.formats.documents import Strict
 from worthsense.modes import Mode
@@ -76,8 +76,8 @@ def _bluetooth_errors(where: str, advice: str) -> Iterator[None]:
 
 
 class StrapOptions(Strict):
-    # Without it the first strap in range is taken, and that may be someone else's.
-    address: str | None = None
+    # Required, because the first strap in range may be someone else's.
+    address: str
     # For the search, and again for the connection.
     timeout_s: Annotated[float, Field(gt=0, le=12)] = 10.0
 
@@ -99,13 +99,14 @@ class BleHeartRate(DeviceDriver[StrapOptions]):
 
     @property
     def where(self) -> str:
-        return self.options.address or "heart-rate strap"
+        return self.options.address
 
     @classmethod
     async def discover(cls, host: Host) -> list[Finding]:
         try:
             with _bluetooth_errors("Bluetooth", "restart its service"):
-                straps = await BleakScanner.discover(DISCOVERY_S, service_uuids=[SERVICE])
+                straps = await connected_devices(SERVICE)
+                straps += await BleakScanner.discover(DISCOVERY_S, service_uuids=[SERVICE])
         except DeviceError as error:
             return [Finding("Bluetooth", problem=str(error))]
         return [
@@ -125,20 +126,22 @@ class BleHeartRate(DeviceDriver[StrapOptions]):
         return mode
 
     async def _search(self) -> BLEDevice:
-        def is_ours(device: BLEDevice, advertised: AdvertisementData) -> bool:
-            if self.options.address:
-                return device.address.casefold() == self.options.address.casefold()
-            return SERVICE in advertised.service_uuids
-
-        self._device = await BleakScanner.find_device_by_filter(is_ours, self.options.timeout_s)
+        address, connected = self.options.address.upper(), await connected_devices(SERVICE)
+        self._device = next((each for each in connected if each.address == address), None)
+        if self._device is None:
+            self._device = await BleakScanner.find_device_by_address(
+                address, self.options.timeout_s
+            )
         if self._device is None:
             raise DeviceUnavailable(f"{self.where}: not found; {self.advice}")
         return self._device
 
     async def _connect(self, device: BLEDevice) -> None:
         await self._stop()
-        self._client = client = BleakClient(device, self._dropped, timeout=self.options.timeout_s)
+        client = BleakClient(device, self._dropped, timeout=self.options.timeout_s)
         await client.connect()
+        # Not before: bleak undoes a failed attempt itself, and `disconnect` can hang after one.
+        self._client = client
         await client.start_notify(MEASUREMENT, self._notified)
         self._connected = True
 

@@ -3,10 +3,11 @@
 import asyncio
 import math
 import re
+from collections import deque
 from statistics import median
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from worthsense.drivers.base import OffEffect
 from worthsense.drivers.decoder import Decoder, finite
@@ -17,25 +18,26 @@ from worthsense.samples import GRAVITY_MPS2, NS_PER_S, Kind
 
 _MPS2_PER_UNIT = {"mps2": 1.0, "g": GRAVITY_MPS2, "mg": GRAVITY_MPS2 / 1000}
 # Spaces separate only where nothing else does, so that an empty field keeps its place.
-_SEPARATOR = re.compile(rb" *[,;\t] *| +")
+_SEPARATOR = re.compile(rb"\s*[,;]\s*| *\t *| +")
+_LABEL = re.compile(rb"[A-Za-z_]\w* ?[:=] *")
+_DECIMAL_COMMA = re.compile(rb"(?<=\d),(?=\d)")
 _ROWS_TO_JUDGE = 20
+# Whatever a person does, most samples lie within this factor of gravity.
+_GRAVITY_FACTOR = 3.0
 
 
 class CsvOptions(SerialOptions):
-    columns: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] = (0, 1, 2)
-    unit: Literal["mps2", "g", "mg"] = "mps2"
+    columns: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] | None = None
+    # Without it, the unit is the one in which the first samples come near to gravity.
+    unit: Literal["mps2", "g", "mg"] | None = None
+    # For a sketch that prints the chip's raw counts.
+    counts_per_g: PositiveFloat | None = None
     rate_hz: Annotated[float, Field(gt=0, le=MAX_RATE_HZ)] = 50.0
     rate_command: str = ""
     sleep_command: str = ""
     wake_command: str = ""
     # Many boards restart when their port is opened, and miss commands meanwhile.
     boot_s: Annotated[float, Field(ge=0, le=4)] = 2.0
-
-
-def _likely_unit(rows: list[Row]) -> str:
-    """The unit in which these numbers come nearest to gravity."""
-    size = max(median(math.hypot(*row) for row in rows), 1e-9)
-    return min(_MPS2_PER_UNIT, key=lambda u: abs(math.log(size * _MPS2_PER_UNIT[u] / GRAVITY_MPS2)))
 
 
 class CsvDecoder(Decoder):
@@ -45,23 +47,41 @@ class CsvDecoder(Decoder):
 
     def __init__(self, options: CsvOptions) -> None:
         super().__init__()
-        self._options = options
-        self._first_rows: list[Row] = []
+        self._columns = options.columns
+        self._scales = (
+            [_MPS2_PER_UNIT[options.unit]] if options.unit else [*_MPS2_PER_UNIT.values()]
+        )
+        if options.counts_per_g:
+            self._scales = [GRAVITY_MPS2 / options.counts_per_g]
+        self._scale = 0.0
+        self._sizes: deque[float] = deque(maxlen=_ROWS_TO_JUDGE)
 
     def decode(self, frame: bytes) -> list[Row]:
-        fields = _SEPARATOR.split(frame[1:].strip(b" "))
-        if len(fields) <= max(self._options.columns):
-            raise ValueError("too few columns")
         # The Arduino plotter's form has a label in front of each number.
-        row = tuple(finite(fields[column].rpartition(b":")[2]) for column in self._options.columns)
-        if max(map(abs, row)) > 1e6:
+        line = _LABEL.sub(b"", frame[1:].strip(b" ").rstrip(b",;\t"))
+        if b";" in line or b"\t" in line:
+            line = _DECIMAL_COMMA.sub(b".", line)
+        fields = _SEPARATOR.split(line)
+        columns = self._columns or (0, 1, 2)
+        if len(fields) <= max(columns):
+            raise ValueError("too few columns")
+        x, y, z = (finite(fields[column]) for column in columns)
+        if max(abs(x), abs(y), abs(z)) > 1e9:
             raise ValueError("not an acceleration")
-        if len(self._first_rows) < _ROWS_TO_JUDGE:
-            self._first_rows.append(row)
-            unit = _likely_unit(self._first_rows)
-            wrong = unit != self._options.unit
-            self.notice = f"the numbers look like `unit: {unit}`; check it" if wrong else None
-        return [tuple(value * _MPS2_PER_UNIT[self._options.unit] for value in row)]
+        if len(fields) > 3 and not self._columns:
+            self.notice = "its lines hold more than x, y and z; set `columns`, such as [1, 2, 3]"
+            return []
+        if len(self._sizes) < _ROWS_TO_JUDGE or not self._scale:
+            self._judge(math.hypot(x, y, z))
+        return [(x * self._scale, y * self._scale, z * self._scale)] if self._scale else []
+
+    def _judge(self, size: float) -> None:
+        self._sizes.append(size)
+        size_g = median(self._sizes) / GRAVITY_MPS2
+        fitting = (s for s in self._scales if 1 / _GRAVITY_FACTOR < size_g * s < _GRAVITY_FACTOR)
+        self._scale = next(fitting, 0.0)
+        advice = "check `unit`, `counts_per_g` and `columns`"
+        self.notice = None if self._scale else f"its numbers do not add up to gravity; {advice}"
 
 
 class CsvLines(SerialDriver[CsvOptions]):
@@ -73,10 +93,6 @@ class CsvLines(SerialDriver[CsvOptions]):
     @classmethod
     def new_decoder(cls, options: CsvOptions) -> CsvDecoder:
         return CsvDecoder(options)
-
-    @classmethod
-    def options_for(cls, rows: list[Row]) -> dict[str, object]:
-        return {"unit": _likely_unit(rows)}
 
     async def _open(self) -> None:
         await super()._open()

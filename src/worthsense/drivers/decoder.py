@@ -41,24 +41,6 @@ class Decoder(ABC):
         return []
 
 
-class MeterDecoder(Decoder):
-    """For a multimeter, whose dial and buttons decide whether a reading is a current at all."""
-
-    def reading(
-        self, current_ma: float, *, amperes: bool, live: bool, in_range: bool, ac: bool
-    ) -> list[Row]:
-        if not amperes:
-            self.notice = "the meter is not set to current; choose DC amperes"
-        elif not live:
-            self.notice = "the meter shows a held, relative or peak value; switch that off"
-        elif not in_range:
-            self.notice = "the current is out of the meter's range; choose another"
-        else:
-            self.notice = "the meter is set to AC, and a battery gives DC" if ac else None
-            return [(current_ma,)]
-        return [(math.nan,)]
-
-
 def finite(text: str | bytes) -> float:
     number = float(text)
     if not math.isfinite(number):

@@ -1,16 +1,25 @@
 """What the drivers of real devices share: a life cycle, background work and a sample buffer."""
 
 import asyncio
+import threading
+import time
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, contextmanager, suppress
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from worthsense.drivers.base import DeviceError, DeviceLost, DeviceSilent, Driver, Hookup
+from worthsense.drivers.base import (
+    DeviceError,
+    DeviceLost,
+    DeviceSilent,
+    Driver,
+    Hookup,
+    unexpected,
+)
 from worthsense.formats.documents import Strict
 from worthsense.modes import OFF, RATE_TOLERANCE, Mode
 from worthsense.samples import Floats, Samples, to_ns
@@ -21,6 +30,7 @@ Row = tuple[float, ...]
 _MOST_BATCHES = 30_000
 # Fast enough to see a step or a jolt, for a device without a motion detector.
 MOTION_RATE_HZ = 10.0
+_CLOSE_S = 1.0
 
 _Options = TypeVar("_Options", bound=Strict)
 _Result = TypeVar("_Result")
@@ -43,7 +53,10 @@ class DeviceDriver(Driver[_Options]):
         self._opened = AsyncExitStack()
         # A thread of its own keeps calls in order, and a stuck one away from other devices.
         self._thread = ThreadPoolExecutor(1, f"worthsense-{hookup.name}")
-        self._opened.callback(self._thread.shutdown, wait=False)
+        self._poller = ThreadPoolExecutor(1, f"worthsense-{hookup.name}-poll")
+        self._turn = threading.Lock()
+        for executor in (self._thread, self._poller):
+            self._opened.callback(executor.shutdown, wait=False)
 
     @property
     @abstractmethod
@@ -104,22 +117,27 @@ class DeviceDriver(Driver[_Options]):
         if not self.fault:
             with self._explained():
                 await self._collect()
-        if self._batches:
-            batches = list(self._batches)
-            self._batches.clear()
-            return Samples.join(batches)
+        if (samples := self.buffered()) is not None:
+            return samples
         self.check()
         if self._now_ns() - self._heard_ns > to_ns(self.silence_s):
             cause = self.notice or f"no data for {self.silence_s:g} s; {self.advice}"
             raise DeviceSilent(f"{self.where}: {cause}")
         return None
 
+    def buffered(self) -> Samples | None:
+        # A polling thread may be adding to them.
+        batches = [self._batches.popleft() for _ in range(len(self._batches))]
+        return Samples.join(batches) if batches else None
+
     def _now_ns(self) -> int:
         return self.hookup.clock.now_ns()
 
-    def _put(self, rows: Sequence[Row] | Floats, period_s: float = 0.0) -> None:
+    def _put(
+        self, rows: Sequence[Row] | Floats, period_s: float = 0.0, at_ns: int | None = None
+    ) -> None:
         """Stamps the last row now, and the others `period_s` apart, or closer if they must be."""
-        self._heard_ns = now_ns = self._now_ns()
+        self._heard_ns = now_ns = max(self._now_ns() if at_ns is None else at_ns, self._last_row_ns)
         if len(rows) and self._mode != OFF:
             period_ns = min(to_ns(period_s), (now_ns - self._last_row_ns) // len(rows))
             t_ns = now_ns - period_ns * np.arange(len(rows) - 1, -1, -1)
@@ -130,12 +148,26 @@ class DeviceDriver(Driver[_Options]):
         """The slowest rate that serves a mode, or else the fastest there is."""
         wanted_hz = mode.rate_hz or MOTION_RATE_HZ
         if max(rates_hz) * RATE_TOLERANCE < mode.rate_hz:
-            self.notice = f"{mode} is more than the device's {max(rates_hz):g}hz; list its `modes`"
+            self.notice = f"{mode} is asked for, and the device gives {max(rates_hz):g}hz"
         return min((each for each in rates_hz if each >= wanted_hz), default=max(rates_hz))
 
     async def _blocking(self, call: Callable[..., _Result], *arguments: object) -> _Result:
+        def in_turn() -> _Result:
+            with self._turn:
+                return call(*arguments)
+
         # Shielded, so that a cancellation cannot drop a queued close or power-down.
-        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(call, *arguments)))
+        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(in_turn)))
+
+    def _close_later(self, close: Callable[[], object]) -> None:
+        """On leaving, `close` runs in the driver's thread. A stuck thread is not waited for."""
+
+        async def closing() -> None:
+            with suppress(OSError):
+                async with asyncio.timeout(_CLOSE_S):
+                    await self._blocking(close)
+
+        self._opened.push_async_callback(closing)
 
     def _spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Runs `work` until the mode changes."""
@@ -146,19 +178,31 @@ class DeviceDriver(Driver[_Options]):
                     await work()
             except DeviceError as fault:
                 self.report(fault)
+            except Exception as error:
+                self.report(unexpected(error))
 
+        self._background = [task for task in self._background if not task.done()]
         self._background.append(asyncio.create_task(reporting()))
 
-    def _repeat(self, work: Callable[[], Awaitable[None]], period_s: float) -> None:
-        async def repeating() -> None:
-            loop = asyncio.get_running_loop()
-            due_s = loop.time()
-            while True:
-                due_s = max(due_s + period_s, loop.time())
-                await asyncio.sleep(due_s - loop.time())
-                await work()
+    def _poll(self, work: Callable[[], None], period_s: float) -> None:
+        """Repeats blocking work until the mode changes, and never wakes the event loop for it."""
+        ended = threading.Event()
 
-        self._spawn(repeating)
+        def polling() -> None:
+            due_s = time.monotonic() + period_s
+            while not ended.wait(due_s - time.monotonic()):
+                with self._turn:
+                    if not ended.is_set():
+                        work()
+                due_s = max(due_s + period_s, time.monotonic())
+
+        async def waiting() -> None:
+            try:
+                await asyncio.wrap_future(self._poller.submit(polling))
+            finally:
+                ended.set()
+
+        self._spawn(waiting)
 
     async def _end_background(self) -> None:
         tasks, self._background = self._background, []

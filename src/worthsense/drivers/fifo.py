@@ -1,6 +1,5 @@
 """What I2C accelerometers share: a FIFO that is emptied in batches, and a latched motion flag."""
 
-import asyncio
 from abc import abstractmethod
 from typing import ClassVar, TypeVar
 
@@ -12,6 +11,8 @@ from worthsense.modes import WAKE_ON_MOTION, Mode
 from worthsense.samples import GRAVITY_MPS2, Kind, Samples
 
 SAMPLE_BYTES = 6
+# A motion detector needs a first sample to compare with. At the top rate, it has one by then.
+FIRST_SAMPLE_S = 0.02
 # The rest of the FIFO is the margin for a host that wakes late.
 _FILL_SHARE = 0.6
 
@@ -53,7 +54,6 @@ class FifoAccelerometer(I2cDriver[_Options]):
 
     async def _open(self) -> None:
         await super()._open()
-        self._turn = asyncio.Lock()
         await self._stop()
 
     async def _stop(self) -> None:
@@ -65,22 +65,28 @@ class FifoAccelerometer(I2cDriver[_Options]):
             await self._blocking(self._watch)
             self._power = await self._blocking(self._chip.number, self.power_register)
             return mode
-        rate_hz = self._nearest_rate_hz(mode, list(self.rate_codes))
+        self._rate_hz = rate_hz = self._nearest_rate_hz(mode, list(self.rate_codes))
         await self._blocking(self._stream, self.rate_codes[rate_hz])
-        self._repeat(self._collect, _FILL_SHARE * self.fifo_samples / rate_hz)
+        self._poll(self._fetch, _FILL_SHARE * self.fifo_samples / rate_hz)
         return Mode.at(rate_hz)
 
     async def _collect(self) -> None:
-        async with self._turn:
-            if self._mode == WAKE_ON_MOTION:
-                moved = await self._blocking(self._take_flag)
-                self._batches.append(Samples.empty(Kind.ACCELEROMETER, moved))
-                return
-            data, overflowed = await self._blocking(self._drain)
-            self.bad_frames += overflowed
-            if data:
-                counts = np.frombuffer(data, self.count_type).reshape(-1, 3)
-                self._put(counts * (GRAVITY_MPS2 / self.counts_per_g), 1 / self._mode.rate_hz)
+        if self._mode == WAKE_ON_MOTION:
+            moved = await self._blocking(self._take_flag)
+            self._batches.append(Samples.empty(Kind.ACCELEROMETER, moved))
+        else:
+            await self._blocking(self._fetch)
+
+    def _fetch(self) -> None:
+        data, overflowed = self._drain()
+        self.bad_frames += overflowed
+        if data:
+            counts = np.frombuffer(data, self.count_type).reshape(-1, 3)
+            self._put(counts * (GRAVITY_MPS2 / self.counts_per_g), 1 / self._rate_hz)
+
+    def _samples(self, register: int, count: int) -> bytes:
+        """Each in a read of its own."""
+        return b"".join(self._chip.burst(register, SAMPLE_BYTES) for _ in range(count))
 
     def _take_flag(self) -> bool:
         if self._chip.number(self.power_register) != self._power:

@@ -2,10 +2,8 @@
 
 import re
 
-from worthsense.drivers.decoder import MeterDecoder
 from worthsense.drivers.device import Row
-from worthsense.drivers.serial_device import SerialDriver, SerialOptions
-from worthsense.samples import Kind
+from worthsense.drivers.multimeter import MeterDecoder, MeterOptions, Multimeter
 
 DIGIT_SEGMENTS = bytes.fromhex("7d 05 5b 1f 27 3e 7e 15 7f 3f")
 _SYMBOLS = {0x00: " ", 0x68: "L"} | {
@@ -38,12 +36,11 @@ class Fs9721Decoder(MeterDecoder):
         )
 
 
-class Fs9721(SerialDriver[SerialOptions]):
-    kinds = frozenset({Kind.METER})
+class Fs9721(Multimeter[MeterOptions]):
     bauds = (2400,)
     rts = False
     row_period_s = 0.25
 
     @classmethod
-    def new_decoder(cls, options: SerialOptions) -> Fs9721Decoder:
-        return Fs9721Decoder()
+    def new_decoder(cls, options: MeterOptions) -> Fs9721Decoder:
+        return Fs9721Decoder(options.accept_ac)

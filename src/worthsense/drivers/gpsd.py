@@ -29,7 +29,9 @@ class GpsdDecoder(Decoder):
         super().__init__()
         self.ports: tuple[str, ...] | None = None
         self.reports = 0  # those from a receiver, with or without a fix
+        self.held: list[Row] = []
         self._time: object = None
+        self._told = False
 
     def decode(self, frame: bytes) -> list[Row]:
         try:
@@ -39,15 +41,24 @@ class GpsdDecoder(Decoder):
                 self.notice = None if self.ports else _NO_RECEIVER
                 return []
             self.notice, self.reports = None, self.reports + 1
-            # gpsd reports one fix several times, as its sentences come in.
-            repeated = "time" in report and report["time"] == self._time
-            if repeated or report["mode"] < 2 or not {"lat", "lon"} <= report.keys():
-                return []
-            self._time = report.get("time")
+            if report["mode"] < 2 or not {"lat", "lon"} <= report.keys():
+                return self.flush()
             keys = ("lat", "lon", "speed", "eph")
-            return position(*(finite(report[key]) if key in report else math.nan for key in keys))
+            fix = position(*(finite(report[key]) if key in report else math.nan for key in keys))
         except (KeyError, TypeError, OverflowError, RecursionError) as error:
             raise ValueError("not a report") from error
+        # gpsd reports a fix again as its sentences come in. The first speed is only its own guess.
+        rows = []
+        if "time" not in report or report["time"] != self._time:
+            rows, self._time, self._told = self.flush(), report.get("time"), False
+        if not self._told:
+            self.held = fix
+        return rows
+
+    def flush(self) -> list[Row]:
+        rows, self.held = self.held, []
+        self._told |= bool(rows)
+        return rows
 
 
 class GpsdOptions(ReceiverOptions):
@@ -85,7 +96,7 @@ class Gpsd(Receiver[GpsdOptions]):
     async def _start(self, mode: Mode) -> Mode:
         await self._stop()
         reader, writer = await asyncio.open_connection(self.options.host, self.options.port)
-        self._writer = writer
+        self._writer, self._decoder, self._held_ns = writer, GpsdDecoder(), 0
         writer.write(_WATCH)
         self._spawn(lambda: self._listen(reader, writer))
         return mode
@@ -96,13 +107,18 @@ class Gpsd(Receiver[GpsdOptions]):
             self._writer.close()
             self._writer = None
 
+    async def _collect(self) -> None:
+        if self._writer and (rows := self._decoder.flush()):
+            self._put(rows, at_ns=self._held_ns)
+
     async def _listen(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        decoder, earlier = GpsdDecoder(), self.bad_frames
+        decoder, earlier = self._decoder, self.bad_frames
         while data := await reader.read(_CHUNK_BYTES):
-            reports = decoder.reports
+            reports, at_ns = decoder.reports, self._held_ns if decoder.held else None
             rows = decoder.feed(data)
             self.bad_frames, self.notice = earlier + decoder.bad_frames, decoder.notice
             if decoder.reports > reports:
-                self._put(rows)
+                self._put(rows, at_ns=at_ns)
+                self._held_ns = self._now_ns()
         if writer is self._writer:
             raise DeviceLost(f"{self.where}: the connection was closed; {self.advice}")

@@ -32,11 +32,11 @@ class Hwmon(SysfsDriver[HwmonOptions]):
         if shunt_ohm := self.options.shunt_ohm:
             assumed_uohm = number(self._folder / "shunt_resistor", otherwise=shunt_ohm * 1e6)
             self._scale = assumed_uohm / 1e6 / shunt_ohm
-        self._repeat(self._measure, self.options.period_s)
+        self._poll(self._measure, self.options.period_s)
         return mode
 
-    async def _measure(self) -> None:
-        current_ma = await self._blocking(text, self._folder / "curr1_input")
+    def _measure(self) -> None:
+        current_ma = text(self._folder / "curr1_input")
         if current_ma.removeprefix("-").isdecimal():
             self._put([(int(current_ma) * self._scale,)])
         else:

@@ -119,7 +119,7 @@ class I2cDriver(DeviceDriver[_Options]):
 
     async def _open(self) -> None:
         # Queued behind the opening, so that it closes the bus even if that is cancelled.
-        self._opened.push_async_callback(self._blocking, self._close)
+        self._close_later(self._close)
         await self._blocking(self._connect)
 
     def _connect(self) -> None:

@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _BUFFER_S, _BATCH_S = 8.0, 2.0
 _UNBUFFERED = (
     "its buffer cannot be used, so each sample costs a wake-up; stop iio-sensor-proxy, "
-    "and add the udev rule in docs/drivers/accelerometers.md"
+    "and add the udev rule in docs/drivers.md"
 )
 
 
@@ -38,8 +38,8 @@ class Iio(SysfsDriver[SysfsOptions]):
         return any((folder / file).exists() for file in files)
 
     async def _start(self, mode: Mode) -> Mode:
-        rate_hz = await self._blocking(self._configure, mode)
-        self._repeat(self._fetch, 1 / rate_hz if self._descriptor is None else _BATCH_S)
+        self._rate_hz = rate_hz = await self._blocking(self._configure, mode)
+        self._poll(self._fetch, 1 / rate_hz if self._descriptor is None else _BATCH_S)
         return Mode.at(rate_hz)
 
     async def _stop(self) -> None:
@@ -47,14 +47,14 @@ class Iio(SysfsDriver[SysfsOptions]):
 
     async def _collect(self) -> None:
         if self._descriptor is not None:
-            await self._fetch()
+            await self._blocking(self._fetch)
 
-    async def _fetch(self) -> None:
-        counts = await self._blocking(self._counts)
+    def _fetch(self) -> None:
+        counts = self._counts()
         if len(counts):
             # The offset comes before the scale (the kernel's ABI file sysfs-bus-iio).
             values = (counts + self._offsets) * self._scales
-            self._put(values @ self._mounting.T, 1 / self._mode.rate_hz)
+            self._put(values @ self._mounting.T, 1 / self._rate_hz)
 
     def _counts(self) -> Floats:
         if not self._folder.exists():

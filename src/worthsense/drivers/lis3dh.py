@@ -1,8 +1,9 @@
 """The ST LIS3DH. Registers and bits are as in ST's lis3dh_reg.h."""
 
+import time
 from typing import ClassVar
 
-from worthsense.drivers.fifo import SAMPLE_BYTES, FifoAccelerometer
+from worthsense.drivers.fifo import FIRST_SAMPLE_S, FifoAccelerometer
 from worthsense.drivers.i2c import Chip, I2cOptions
 
 _WHO_AM_I, _CTRL1, _CTRL2, _CTRL3, _CTRL4, _CTRL5 = 0x0F, 0x20, 0x21, 0x22, 0x23, 0x24
@@ -39,13 +40,12 @@ class Lis3dh(FifoAccelerometer[I2cOptions]):
     def _drain(self) -> tuple[bytes, bool]:
         status = self._chip.number(_FIFO_SRC)
         full = bool(status & _OVERRUN)
-        size_bytes = SAMPLE_BYTES * (self.fifo_samples if full else status & 0x1F)
-        # The address rolls back from 0x2D to 0x28, so one read takes all (datasheet, FIFO section).
-        return self._chip.burst(_OUT | _NEXT_REGISTER, size_bytes) if size_bytes else b"", full
+        count = self.fifo_samples if full else status & 0x1F
+        return self._samples(_OUT | _NEXT_REGISTER, count), full
 
     def _watch(self) -> None:
         self._chip.write(
-            (_CTRL1, self.rate_codes[10] << 4 | _AXES),
+            (_CTRL1, self.rate_codes[200] << 4 | _AXES),
             (_CTRL2, _HIGH_PASS),
             (_CTRL3, _ACTIVE),
             (_CTRL4, 0),
@@ -53,8 +53,10 @@ class Lis3dh(FifoAccelerometer[I2cOptions]):
             (_INT1_THS, 4),  # 64 mg
             (_INT1_DURATION, 0),
         )
-        self._chip.number(_REFERENCE)  # reading it sets the filter to the present gravity
-        self._chip.write((_INT1_CFG, _ANY_AXIS_HIGH))
+        time.sleep(FIRST_SAMPLE_S)
+        # Reading it sets the filter to the present gravity.
+        self._chip.number(_REFERENCE)
+        self._chip.write((_CTRL1, self.rate_codes[10] << 4 | _AXES), (_INT1_CFG, _ANY_AXIS_HIGH))
         self._has_moved()
 
     def _has_moved(self) -> bool:

@@ -1,6 +1,7 @@
 """The InvenSense MPU-6050, with its gyroscope off.
 
-The FIFO and power registers, and the start-up time, agree with Linux's inv_mpu_iio.h.
+The FIFO and power registers agree with Linux's inv_mpu_iio.h. The motion registers are missing
+from later register maps, and follow i2cdevlib.
 """
 
 import time

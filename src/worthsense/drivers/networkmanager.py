@@ -1,21 +1,24 @@
 """WiFi networks from NetworkManager."""
 
+import csv
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from worthsense.drivers.base import DeviceUnavailable
 from worthsense.drivers.wifi import Network, WifiDriver
 
 _FIELDS = ("BSSID", "SSID", "SIGNAL")
-_FIELD = re.compile(r"((?:\\.|[^\\:])*):")
-_ESCAPE = re.compile(r"\\(.)")
 _BSSID = re.compile(r"[0-9A-Fa-f]{2}(?::[0-9A-Fa-f]{2}){5}")
 _SCAN_PERMISSION = "org.freedesktop.NetworkManager.wifi.scan"
 
 
 def _terse(output: str) -> list[list[str]]:
-    lines = (line.rstrip("\r") for line in output.split("\n"))
-    return [[_ESCAPE.sub(r"\1", f) for f in _FIELD.findall(f"{line}:")] for line in lines if line]
+    rows: list[list[str]] = []
+    for line in output.split("\n"):
+        with suppress(csv.Error):  # anyone in range can name a network
+            rows += csv.reader([line], delimiter=":", escapechar="\\", quoting=csv.QUOTE_NONE)
+    return [row for row in rows if row]
 
 
 def parse_networks(output: str, fields: Sequence[str] = _FIELDS) -> list[Network]:
@@ -43,10 +46,10 @@ class NetworkManager(WifiDriver):
         await cls._check_radio()
         permissions = _terse(await cls._run("-t", "general", "permissions"))
         # Older versions have no such permission, and let everyone scan.
-        if any(row[0] == _SCAN_PERMISSION and row[1:] != ["yes"] for row in permissions if row):
+        if any(row[0] == _SCAN_PERMISSION and row[1:] != ["yes"] for row in permissions):
             raise DeviceUnavailable(
                 f"nmcli: this user may not scan; allow {_SCAN_PERMISSION} with the polkit rule in "
-                "docs/drivers/wifi.md, or use the mode `cached`"
+                "docs/drivers.md, or use the mode `cached`"
             )
 
     @classmethod

@@ -28,9 +28,10 @@ class _Standby(NamedTuple):
 
 
 _ANY_BYTES = b"\xff" * 8 + b"\r\n"
-# UBX-CFG-RST, reset modes 8 and 9 (ZED-F9P interface description UBX-18010854, 5.9.21).
+# UBX-CFG-RST, reset modes 8 and 9: controlled GNSS stop and start (u-blox's ROS message CfgRST).
 _STOP_GNSS, _START_GNSS = (_ubx(0x06, 0x04, bytes([0, 0, mode, 0])) for mode in (8, 9))
-# UBX-RXM-PMREQ without a time limit; the flags are backup and force, and UART RX wakes it.
+# UBX-RXM-PMREQ without a time limit; the flags are backup and force, and UART RX wakes it
+# (u-blox UBX-18010854).
 _BACKUP = _ubx(0x02, 0x41, struct.pack("<4xIII", 0, 0b110, 0b1000))
 _ASK_VERSIONS = _ubx(0x0A, 0x04) + b"\r\n$PMTK605*31\r\n"
 
@@ -71,6 +72,8 @@ class Nmea(Receiver[NmeaOptions], SerialDriver[NmeaOptions]):
             self._standby = await self._identify()
         standby = _STANDBYS[self._standby]
         await self._command(standby.sleep)
+        if not standby.sleep and self.options.standby == "auto":
+            self.notice = "the receiver answers as neither u-blox nor MediaTek, so it stays on"
         return standby.effect
 
     async def _identify(self) -> str:
@@ -80,7 +83,8 @@ class Nmea(Receiver[NmeaOptions], SerialDriver[NmeaOptions]):
         while not self._decoder.maker and (left_ns := deadline_ns - self._now_ns()) > 0:
             await self._speaks_within(left_ns / NS_PER_S)
         if self._decoder.maker != "ublox":
-            return self._decoder.maker or "none"
+            # One that has not said a word may still be starting, and is asked again next time.
+            return self._decoder.maker or ("none" if self._decoder.frames else "auto")
         # Backup would switch the receiver's own USB port off, and nothing could wake it.
         name = self.hookup.path(self.options.port).resolve().name
         return "ublox_stop" if "ttyACM" in name or "usbmodem" in name else "ublox_backup"

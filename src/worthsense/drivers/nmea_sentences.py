@@ -18,6 +18,7 @@ _LATITUDE, _LONGITUDE = (re.compile(rf"\d{{1,3}}[0-5]\d\.\d+,[{sides}]") for sid
 # The other qualities and modes are no fix, or estimated, typed in or simulated.
 _MEASURED_QUALITIES = frozenset("12345")
 _UNMEASURED_MODES = frozenset("NEMS")
+_UNCHECKED_TO_TRUST = 4
 
 
 @dataclass
@@ -44,7 +45,8 @@ class NmeaDecoder(Decoder):
         self.maker: str | None = None
         self._fix = _Fix("", told=True)
         self._types: set[str] = set()
-        self._fixes = 0
+        self._fixes = self._unchecked = 0
+        self._has_checksums = False
 
     def decode(self, frame: bytes) -> list[Row]:
         if frame.startswith(b"\xb5\x62\x01"):
@@ -54,7 +56,11 @@ class NmeaDecoder(Decoder):
         if frame.startswith((b"\xb5", b"$P")):
             self.maker = "mediatek" if frame.startswith(b"$") else "ublox"
             return []
-        sentence = pynmea2.parse(frame.decode("ascii"), check=True)
+        # Elsewhere a missing checksum is damage. Some old receivers never send one.
+        self._has_checksums |= b"*" in frame
+        self._unchecked += not self._has_checksums
+        check = self._has_checksums or self._unchecked <= _UNCHECKED_TO_TRUST
+        sentence = pynmea2.parse(frame.decode("ascii"), check=check)
         kind, header = sentence.sentence_type, sentence.identifier()
         row = _rmc(sentence) if kind == "RMC" else _gga(sentence)
         whole, _, fraction = sentence.data[0].partition(".")

@@ -26,11 +26,14 @@ class PowerSupply(SysfsDriver[SysfsOptions]):
 
     async def _start(self, mode: Mode) -> Mode:
         if self.hookup.sensor.kind is Kind.METER:
-            self._repeat(self._collect, _METER_PERIOD_S)
+            self._poll(self._measure, _METER_PERIOD_S)
         return mode
 
     async def _collect(self) -> None:
-        self._put([await self._blocking(self._row)])
+        await self._blocking(self._measure)
+
+    def _measure(self) -> None:
+        self._put([self._row()])
 
     def _row(self) -> Row:
         if not self.fits(self._folder):

@@ -51,9 +51,11 @@ class Receiver(DeviceDriver[_Options]):
         talked, self._talked = self._talked and self._mode != OFF, False
         return Samples.empty(Kind.GPS) if samples is None and talked else samples
 
-    def _put(self, rows: Sequence[Row] | Floats, period_s: float = 0.0) -> None:
+    def _put(
+        self, rows: Sequence[Row] | Floats, period_s: float = 0.0, at_ns: int | None = None
+    ) -> None:
         self._talked = True
-        super()._put(rows, period_s)
+        super()._put(rows, period_s, at_ns)
 
     async def _limit_search(self) -> None:
         while True:

@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import abstractmethod
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated, ClassVar, TypeVar
 
@@ -10,7 +10,7 @@ from pydantic import Field
 
 from worthsense.drivers.base import OffEffect
 from worthsense.drivers.decoder import Decoder
-from worthsense.drivers.device import DeviceDriver, Row
+from worthsense.drivers.device import DeviceDriver
 from worthsense.drivers.serial_link import SerialLink, open_port
 from worthsense.formats.documents import Strict
 from worthsense.modes import Mode
@@ -44,17 +44,14 @@ class SerialDriver(DeviceDriver[_Options]):
     batched: ClassVar[bool] = True
     # No two rows of one burst are further apart than this.
     row_period_s: ClassVar[float]
+    # False for a device that only answers.
+    talks: ClassVar[bool] = True
     # What makes a silent device of this sort speak, for discovery.
     greeting: ClassVar[bytes] = b""
 
     @classmethod
     @abstractmethod
     def new_decoder(cls, options: _Options) -> Decoder: ...
-
-    @classmethod
-    def options_for(cls, rows: list[Row]) -> dict[str, object]:
-        """The options that suit a device which sends these rows under the default ones."""
-        return {}
 
     async def _power_down(self) -> OffEffect:
         """Nothing may be awaited after the command, or a cancellation would hide that it went."""
@@ -69,10 +66,12 @@ class SerialDriver(DeviceDriver[_Options]):
 
     async def _open(self) -> None:
         path, baud = self.hookup.path(self.options.port), self.options.baud or self.bauds[0]
+        # Queued behind the opening, so that it closes the port even if that is cancelled.
+        ports = ExitStack()
+        self._close_later(ports.close)
         port = await self._blocking(
-            lambda: open_port(path, baud, stop_bits=self.stop_bits, rts=self.rts)
+            lambda: ports.enter_context(open_port(path, baud, self.stop_bits, self.rts))
         )
-        self._opened.push_async_callback(self._blocking, port.close)
         batch_s = self.hookup.batch_s if self.batched else 0.0
         self._link = SerialLink(
             port, self._receive, lambda error: self.report(self._lost(error)), batch_s
@@ -114,7 +113,7 @@ class SerialDriver(DeviceDriver[_Options]):
         self._link.drain()
         quiet = self.fault or self._now_ns() - self._received_ns > to_ns(_QUIET_S)
         if quiet and (rows := self._decoder.flush()):
-            self._put(rows)
+            self._put(rows, at_ns=self._received_ns)
 
     async def _speaks_within(self, seconds: float, prompt: bytes = b"") -> bool:
         self._link.drain()
@@ -137,7 +136,8 @@ class SerialDriver(DeviceDriver[_Options]):
             return
         self._spoke.set()
         if self._off_ns is None:
-            self._put(rows, self.row_period_s)
+            if rows or not self.notice:  # or else the notice becomes the cause of a silence
+                self._put(rows, self.row_period_s)
         elif self._received_ns - self._off_ns > to_ns(LAST_WORDS_S):
             self.off_effect = OffEffect.STOPPED_READING
             self.notice = "the device ignores the command to sleep; check the wire to its RX pin"

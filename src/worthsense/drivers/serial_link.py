@@ -5,6 +5,7 @@ import errno
 import os
 import termios
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import serial
@@ -30,7 +31,7 @@ class _Port(serial.Serial):
         """pyserial empties the port as it opens it, which loses a recording that is piped in."""
 
 
-def open_port(path: Path, baud: int, *, stop_bits: int = 1, rts: bool = True) -> serial.Serial:
+def open_port(path: Path, baud: int, stop_bits: int = 1, rts: bool = True) -> serial.Serial:
     """Blocks. DTR is on; handheld meters also want RTS off, as the two lines feed their cable."""
     port = _Port(baudrate=baud, stopbits=stop_bits, exclusive=True)
     port.port, port.rts = str(path), rts
@@ -78,6 +79,10 @@ class SerialLink:
 
     def set_baud(self, baud: int) -> None:
         self._control(setattr, self._port, "baudrate", baud)
+
+    def set_rts(self, rts: bool) -> None:
+        with suppress(OSError):  # not every port has the line
+            self._port.rts = rts
 
     def drain(self, *, signalled: bool = False) -> None:
         chunks: list[bytes] = []

@@ -2,10 +2,8 @@
 
 import re
 
-from worthsense.drivers.decoder import MeterDecoder
 from worthsense.drivers.device import Row
-from worthsense.drivers.serial_device import SerialDriver, SerialOptions
-from worthsense.samples import Kind
+from worthsense.drivers.multimeter import MeterDecoder, MeterOptions, Multimeter
 
 # By the function's character and the range's.
 _COUNTS_PER_MA = {b"=0": 100_000, b"=1": 10_000, b"?0": 1000, b"?1": 100, b"00": 1}
@@ -13,7 +11,8 @@ _WITHOUT_PARITY = bytes(byte & 0x7F for byte in range(256))
 
 
 class Ut61eDecoder(MeterDecoder):
-    frame = re.compile(rb"[0-7][0-?]{11}\r\n")
+    # A port turns CR into LF until it is first set up.
+    frame = re.compile(rb"[0-7][0-?]{11}[\r\n]\n")
     longest_bytes = 14
 
     def feed(self, data: bytes) -> list[Row]:
@@ -34,12 +33,11 @@ class Ut61eDecoder(MeterDecoder):
         )
 
 
-class Ut61e(SerialDriver[SerialOptions]):
-    kinds = frozenset({Kind.METER})
+class Ut61e(Multimeter[MeterOptions]):
     bauds = (19200,)
     rts = False
     row_period_s = 0.5
 
     @classmethod
-    def new_decoder(cls, options: SerialOptions) -> Ut61eDecoder:
-        return Ut61eDecoder()
+    def new_decoder(cls, options: MeterOptions) -> Ut61eDecoder:
+        return Ut61eDecoder(options.accept_ac)

@@ -7,12 +7,14 @@ import shutil
 from abc import abstractmethod
 from contextlib import suppress
 from hashlib import blake2b
+from pathlib import Path
 from typing import Annotated, ClassVar, NamedTuple
 
 from pydantic import Field, PositiveFloat
 
 from worthsense.drivers.base import DeviceError, DeviceUnavailable, Finding, Host, OffEffect
 from worthsense.drivers.device import DeviceDriver, Row
+from worthsense.drivers.sysfs import text
 from worthsense.formats.documents import Strict
 from worthsense.modes import ON, Mode
 from worthsense.samples import Kind, Samples, to_ns
@@ -41,7 +43,7 @@ def network_rows(networks: list[Network], salt: str) -> list[Row]:
 
 class WifiOptions(Strict):
     interface: Annotated[str, Field(pattern=r"^\w[\w.-]{0,14}$")] | None = None
-    salt: str = ""
+    salt: str = Field(default_factory=lambda: text(Path("/etc/machine-id")))
     # Steps that come sooner after a scan list its results again.
     rescan_s: PositiveFloat = 10.0
 

@@ -16,6 +16,7 @@ _CLASSIC = rb"\x55[\x50-\x5a].{9}"
 # It has no checksum, so the next header vouches for it. Some frames break off after four bytes.
 _LONG = rb"\x55[\x61\x71](?!..\x55[\x61\x71]).{18}(?=\x55[\x61\x71])"
 
+# Registers and codes are as in the maker's REG.h.
 RATE_CODES = {1.0: 3, 2.0: 4, 5.0: 5, 10.0: 6, 20.0: 7, 50.0: 8, 100.0: 9, 200.0: 11}
 _CONTENT, _RATE, _SLEEP, _KEY = 0x02, 0x03, 0x22, 0x69
 _ACCELERATION_ONLY, _UNLOCK = 0x0002, 0xB588
@@ -51,6 +52,7 @@ class WitMotion(SerialDriver[SerialOptions]):
     bauds = (9600, 115200)
     row_period_s = 0.2
     _slept = False
+    _rate_hz = 1.0
 
     @classmethod
     def new_decoder(cls, options: SerialOptions) -> WitMotionDecoder:
@@ -58,7 +60,7 @@ class WitMotion(SerialDriver[SerialOptions]):
 
     async def _start(self, mode: Mode) -> Mode:
         await self._wake()
-        rate_hz = self._nearest_rate_hz(mode, list(RATE_CODES))
+        self._rate_hz = rate_hz = self._nearest_rate_hz(mode, list(RATE_CODES))
         await self._write(_CONTENT, _ACCELERATION_ONLY)  # or 9600 baud could not carry 50 Hz
         await self._write(_RATE, RATE_CODES[rate_hz])
         self._reads = 0
@@ -82,7 +84,7 @@ class WitMotion(SerialDriver[SerialOptions]):
         # Newer firmware wakes on any byte, and the toggle would then send it back to sleep.
         if self._slept:
             await asyncio.sleep(_COMMAND_GAP_S)  # frames from before the sleep must not count
-        listen_s = _NEXT_FRAME_S if self._slept else _FIRST_FRAME_S
+        listen_s = max(_NEXT_FRAME_S, _FIRST_FRAME_S / self._rate_hz)
         if not await self._speaks_within(listen_s, _command(_KEY, _UNLOCK)):
             self._link.send(_command(_SLEEP, 1))
 
