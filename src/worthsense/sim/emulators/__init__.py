@@ -1,0 +1,1 @@
+"""Devices made of software, which speak their real protocols and obey their power commands."""

@@ -1,0 +1,104 @@
+"""Stand-ins for the programs nmcli and iw. They note each call, and refuse any other."""
+
+import shlex
+from abc import abstractmethod
+from pathlib import Path
+from typing import ClassVar
+
+from worthsense.samples import Kind
+from worthsense.sim.emulators.rig import Emulator
+
+# The BSSID, the name and the signal in dBm. The second one is hidden.
+NETWORKS = (("aa:bb:cc:dd:ee:ff", "Cafe: 5G", -58), ("02:00:00:00:00:01", "", -76))
+
+
+def _printing(text: str) -> str:
+    return f"printf '%s\\n' {shlex.quote(text)}"
+
+
+class _Program(Emulator):
+    kind = Kind.WIFI
+    program: ClassVar[str]
+    scan_ending: ClassVar[str]
+
+    def __init__(self, *, may_scan: bool = True) -> None:
+        self.may_scan = may_scan
+
+    @abstractmethod
+    def _answers(self) -> dict[str, str]:
+        """The shell command that answers each pattern of arguments."""
+
+    @property
+    def options(self) -> dict[str, object]:
+        return {"interface": "wlan0", "salt": "rig"}
+
+    @property
+    def calls(self) -> list[str]:
+        return self._log.read_text().splitlines()
+
+    @property
+    def scans(self) -> int:
+        return sum(call.endswith(self.scan_ending) for call in self.calls)
+
+    @property
+    def _log(self) -> Path:
+        return self.rig.root / f"{self.program}.log"
+
+    async def plug(self) -> None:
+        self._install(self._answers())
+
+    async def unplug(self) -> None:
+        self._install({})
+
+    def _install(self, answers: dict[str, str]) -> None:
+        self._log.touch()
+        cases = "".join(f"{shlex.quote(call)}) {answer};;\n" for call, answer in answers.items())
+        scratch = self.rig.root / "bin/.scratch"
+        scratch.write_text(
+            f'#!/bin/sh\necho "$*" >> {shlex.quote(str(self._log))}\ncase "$*" in\n{cases}'
+            "*) echo 'No such device' >&2; exit 1;;\nesac\n"
+        )
+        scratch.chmod(0o755)
+        scratch.replace(scratch.with_name(self.program))
+
+
+class Nmcli(_Program):
+    driver, program, scan_ending = "networkmanager", "nmcli", "--rescan yes"
+    radio = "enabled"
+
+    def _answers(self) -> dict[str, str]:
+        rows = [(bssid.upper(), name, round((dbm + 100) / 0.6)) for bssid, name, dbm in NETWORKS]
+        lines = (":".join(str(field).replace(":", "\\:") for field in row) for row in rows)
+        networks = _printing("\n".join(lines) if self.radio == "enabled" else "")
+        listing = "-t -f BSSID,SSID,SIGNAL device wifi list ifname wlan0 --rescan"
+        permission = (
+            f"org.freedesktop.NetworkManager.wifi.scan:{'yes' if self.may_scan else 'auth'}"
+        )
+        return {
+            "-t -f DEVICE,TYPE device": _printing(
+                "wlan0:wifi\np2p-dev-wlan0:wifi-p2p\nlo:loopback"
+            ),
+            "-t radio wifi": _printing(self.radio),
+            "-t general permissions": _printing(permission),
+            f"{listing} yes": networks,
+            f"{listing} no": networks,
+        }
+
+
+class Iw(_Program):
+    driver, program, scan_ending = "iw", "iw", " scan"
+
+    def _answers(self) -> dict[str, str]:
+        networks = _printing(
+            "\n".join(
+                f"BSS {bssid}(on wlan0)\n\tfreq: 2412.0\n\tsignal: {dbm:.2f} dBm\n\tSSID: {name}\n"
+                "\tBSS Load:\n\t\t * station count: 1"
+                for bssid, name, dbm in NETWORKS
+            )
+        )
+        refusal = "echo 'command failed: Operation not permitted (-1)' >&2; exit 255"
+        return {
+            "dev": _printing("phy#0\n\tInterface wlan0\n\t\ttype managed"),
+            "dev wlan0 scan": networks if self.may_scan else refusal,
+            "dev wlan0 scan dump": networks,
+        }
