@@ -19,13 +19,17 @@ class Board:
         self._modes: dict[str, Mode] = {}
         self._since_ns, self._drawn_mah = 0, 0.0
         self._before_ma = self.current_ma = currents.sleep_ma
+        # When each sensor last woke, and the charge that took.
+        self._wake_ups: dict[str, tuple[int, float]] = {}
 
     def switch(self, sensor: str, mode: Mode, now_ns: int) -> None:
         if now_ns > self._since_ns:
             self._drawn_mah, self._before_ma = self.drawn_mah(now_ns), self.current_ma
             self._since_ns = now_ns
         if self._modes.get(sensor, OFF) == OFF != mode:
-            self._drawn_mah += self.currents.wake_mas(sensor) * NS_PER_S / _HOUR_NS
+            self._drawn_mah += (wake_mas := self.currents.wake_mas(sensor)) * NS_PER_S / _HOUR_NS
+            if wake_mas:
+                self._wake_ups[sensor] = (now_ns, wake_mas)
         self._modes[sensor] = mode
         self.current_ma = self.currents.running_ma(self._modes)
 
@@ -34,7 +38,11 @@ class Board:
 
     def currents_ma(self, t_ns: Ints) -> Floats:
         """Exact back to the last switch but one, which is enough for a meter read every step."""
-        return np.where(t_ns < self._since_ns, self._before_ma, self.current_ma)
+        currents_ma = np.where(t_ns < self._since_ns, self._before_ma, self.current_ma)
+        for woke_ns, wake_mas in self._wake_ups.values():
+            waking = (woke_ns <= t_ns) & (t_ns < woke_ns + _METER_PERIOD_NS)
+            currents_ma = currents_ma + waking * wake_mas * NS_PER_S / _METER_PERIOD_NS
+        return currents_ma
 
 
 class Meter:

@@ -1,0 +1,94 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from worthsense.cli.output import JsonFlag, print_json
+from worthsense.errors import WorthsenseError
+
+Query = Annotated[
+    bool,
+    Parameter(help="Also write to silent serial ports, to find a bench meter or a sleeping GPS."),
+]
+Root = Annotated[Path, Parameter(help="The folder that holds `dev`, `sys` and `proc`.")]
+GpsdPort = Annotated[
+    int,
+    Parameter(
+        help="The port of this machine's gpsd.", validator=validators.Number(gte=1, lte=65535)
+    ),
+]
+
+_CHECK_S = 12.0
+
+
+def doctor(
+    *,
+    config: Path | None = None,
+    query: Query = False,
+    root: Root = Path("/"),
+    gpsd_port: GpsdPort = 2947,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the attached sensors, and explain each problem with its fix.
+
+    Example: `worthsense doctor`
+
+    Args:
+        config: Try this config's sensors instead: read each one, and switch it off.
+    """
+    if config:
+        _try_sensors(config, as_json)
+        return
+    from worthsense.drivers.base import GPSD, Host
+    from worthsense.drivers.discovery import discover
+    from worthsense.drivers.watching import run_until_signal
+
+    findings = run_until_signal(discover(Host(root, GPSD._replace(port=gpsd_port), query)))
+    if as_json:
+        print_json({"findings": [asdict(each) for each in findings]})
+        return
+    for each in sorted(findings, key=lambda each: (bool(each.problem), each.kind or "")):
+        if each.problem:
+            print_line("problem", f"{each.what}: {each.problem}")
+        else:
+            print_line("found", f"{each.kind}: {each.what} (driver {each.driver})")
+    if any(not each.problem for each in findings):
+        print("'worthsense init' writes a config for what was found.")
+    else:
+        print("No sensor was found. 'worthsense demo' needs none.")
+
+
+def print_line(verdict: str, text: str) -> None:
+    # Devices choose their own names, which must not steer the terminal.
+    print(verdict.ljust(8), "".join(each if each.isprintable() else " " for each in text))
+
+
+def _try_sensors(config: Path, as_json: bool) -> None:
+    import asyncio
+
+    from worthsense.config import ConfigFile
+    from worthsense.drivers.checkup import Checkup, check_up
+    from worthsense.drivers.clock import SystemClock
+    from worthsense.drivers.watching import run_until_signal
+    from worthsense.lab.calibration.devices import configured_drivers
+
+    drivers = [
+        make() for make in configured_drivers(ConfigFile.load(config), SystemClock()).values()
+    ]
+
+    async def check_all() -> list[Checkup]:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(check_up(driver, _CHECK_S)) for driver in drivers]
+        return [task.result() for task in tasks]
+
+    checkups = run_until_signal(check_all())
+    if as_json:
+        print_json({"sensors": [asdict(each) for each in checkups]})
+    else:
+        for each in checkups:
+            off = each.off_effect and f"off means {each.off_effect}"
+            facts = "; ".join(filter(None, (each.problem, off, each.notice))) or "it delivers"
+            print_line("problem" if each.problem else "works", f"{each.sensor}: {facts}")
+    if failed := [each.sensor for each in checkups if each.problem]:
+        raise WorthsenseError(f"not working: {', '.join(failed)}")
