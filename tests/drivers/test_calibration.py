@@ -3,7 +3,7 @@ import json
 import random
 
 import pytest
-from on_a_rig import alongside, command, until, write_config
+from on_a_rig import alongside, command, descriptors, until, write_config
 
 from worthsense.config import ConfigFile
 from worthsense.currents import load_profile
@@ -63,16 +63,21 @@ async def test_each_rate_is_recovered_through_a_bench_meter(rig):
 
 @alongside
 async def test_a_visit_that_loses_the_meter_is_made_again(rig):
-    board, meter, file = await fast_meter_and(rig, Arduino(), modes=["50hz"])
+    _, meter, file = await fast_meter_and(rig, Arduino(), modes=["50hz"])
+    visiting = asyncio.Event()
+
+    def progress(visits, *_):
+        visiting.set()
+        return visits
 
     async def pull_the_meter():
-        await until(lambda: board.opened and not board.awake and meter.awake and board.bytes_sent)
-        await asyncio.sleep(2)
+        await visiting.wait()
+        held = descriptors()
         await meter.unplug()
-        await asyncio.sleep(0.3)
+        await until(lambda: descriptors() < held)  # its driver has given up the bus
         await meter.plug()
 
-    result, _ = await asyncio.gather(calibrate(file, QUICK, 5.0), pull_the_meter())
+    result, _ = await asyncio.gather(calibrate(file, QUICK, 5.0, progress), pull_the_meter())
     assert result.profile.measurements[0].current_ma == pytest.approx(120, rel=0.005)
 
 

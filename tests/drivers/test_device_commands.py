@@ -20,7 +20,9 @@ from worthsense.drivers.discovery import discover
 from worthsense.drivers.first_config import choose, config_text
 from worthsense.drivers.registry import installed_drivers
 from worthsense.drivers.serial_link import open_port
+from worthsense.drivers.watching import watch
 from worthsense.errors import WorthsenseError
+from worthsense.modes import ON
 from worthsense.sim.clock import VirtualClock
 from worthsense.sim.emulators import chips, meters, receivers, sysfs, wifi
 from worthsense.sim.emulators.bluez import ADDRESS, Strap
@@ -80,6 +82,20 @@ async def test_probe_loses_nothing_that_is_sent_at_once_before_it_opens(
 
 
 @alongside
+async def test_probe_keeps_the_last_fix_of_a_port_that_goes_away(rig):
+    receiver = await rig.add(receivers.PlainReceiver(rate_hz=0))
+    async with rig.driver_for(receiver)() as driver:
+        await driver.apply(ON)
+        receiver.send(fixes(1))  # a GGA might still follow
+        await until(lambda: driver._decoder.frames)
+        await receiver.unplug()
+        await until(lambda: driver.fault)
+        seen = []
+        assert await watch(driver, 60, seen.append) is driver.fault
+    assert [samples.values[:, 0].tolist() for samples in seen] == [[-48]]
+
+
+@alongside
 async def test_probe_shows_readings_as_they_come_and_lets_go_on_a_signal(rig):
     meter = await rig.add(meters.Hp34401a())
     probe = await start("probe", "scpi", "--port", meter.port, "--seconds", 600)
@@ -120,7 +136,6 @@ async def test_init_writes_a_config_that_doctor_finds_working(rig):
     }
     assert file.config.sensors["heart_rate"].options == {"address": ADDRESS}
     assert "modes" not in config.read_text()
-    assert config.stat().st_mode & 0o077 == 0
     assert assemble(file, VirtualClock()).engines
 
     output, _ = await command("doctor", "--config", config)

@@ -32,7 +32,6 @@ def init(
     findings = run_until_signal(discover(host))
     chosen = choose(findings)
     with staged(out.parent, overwrite=False) as scratch:
-        (scratch / out.name).touch(0o600)  # it holds the salt that hides your WiFi networks
         (scratch / out.name).write_text(config_text(chosen), encoding="utf-8")
     for kind, each in chosen.items():
         print_line("using", f"{kind}: {each.what} (driver {each.driver})")

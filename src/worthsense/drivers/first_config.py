@@ -1,6 +1,5 @@
 """A config for the devices that were found."""
 
-import secrets
 from collections.abc import Sequence
 
 import yaml
@@ -43,8 +42,8 @@ def choose(findings: Sequence[Finding]) -> dict[Kind, Finding]:
 
 
 def config_text(chosen: dict[Kind, Finding]) -> str:
-    sensors = {}
-    for kind, finding in chosen.items():
-        salt = {"salt": secrets.token_hex(16)} if kind is Kind.WIFI else {}
-        sensors[str(kind)] = {"driver": finding.driver, "options": {**finding.options, **salt}}
+    sensors = {
+        str(kind): {"driver": finding.driver, "options": dict(finding.options)}
+        for kind, finding in chosen.items()
+    }
     return _HEAD + yaml.safe_dump({"sensors": sensors}, sort_keys=False) + _TAIL

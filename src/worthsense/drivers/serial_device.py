@@ -73,9 +73,7 @@ class SerialDriver(DeviceDriver[_Options]):
             lambda: ports.enter_context(open_port(path, baud, self.stop_bits, self.rts))
         )
         batch_s = self.hookup.batch_s if self.batched else 0.0
-        self._link = SerialLink(
-            port, self._receive, lambda error: self.report(self._lost(error)), batch_s
-        )
+        self._link = SerialLink(port, self._receive, self._lose, batch_s)
         self._opened.callback(self._link.pause)
         self._decoder = self.new_decoder(self.options)
         self._spoke = asyncio.Event()
@@ -111,9 +109,16 @@ class SerialDriver(DeviceDriver[_Options]):
 
     async def _collect(self) -> None:
         self._link.drain()
-        quiet = self.fault or self._now_ns() - self._received_ns > to_ns(_QUIET_S)
-        if quiet and (rows := self._decoder.flush()):
+        if self._now_ns() - self._received_ns > to_ns(_QUIET_S):
+            self._flush()
+
+    def _flush(self) -> None:
+        if rows := self._decoder.flush():
             self._put(rows, at_ns=self._received_ns)
+
+    def _lose(self, error: OSError) -> None:
+        self._flush()
+        self.report(self._lost(error))
 
     async def _speaks_within(self, seconds: float, prompt: bytes = b"") -> bool:
         self._link.drain()

@@ -86,6 +86,7 @@ class SerialLink:
 
     def drain(self, *, signalled: bool = False) -> None:
         chunks: list[bytes] = []
+        failure = None
         try:
             while self._listening and len(chunks) < _MOST_CHUNKS:
                 if not (chunk := os.read(self._descriptor, _CHUNK_BYTES)):
@@ -97,10 +98,12 @@ class SerialLink:
         except BlockingIOError:
             pass
         except OSError as error:
-            self.pause()
-            self._lost(error)
+            failure = error
         if chunks:
             self._receive(b"".join(chunks))
+        if failure:
+            self.pause()
+            self._lost(failure)
 
     def _watch(self) -> None:
         self._loop.add_reader(self._descriptor, self._ready)

@@ -43,6 +43,7 @@ def network_rows(networks: list[Network], salt: str) -> list[Row]:
 
 class WifiOptions(Strict):
     interface: Annotated[str, Field(pattern=r"^\w[\w.-]{0,14}$")] | None = None
+    # The daemon gives its own key. This default is for `probe`.
     salt: str = Field(default_factory=lambda: text(Path("/etc/machine-id")))
     # Steps that come sooner after a scan list its results again.
     rescan_s: PositiveFloat = 10.0

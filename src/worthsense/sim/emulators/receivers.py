@@ -8,7 +8,8 @@ import time
 from functools import reduce
 from operator import xor
 
-from worthsense.daemon.broker import LOOPBACK, free_port
+from worthsense.config import LOOPBACK
+from worthsense.daemon.broker import free_port
 from worthsense.samples import Kind
 from worthsense.sim.emulators.port import SerialEmulator
 from worthsense.sim.emulators.rig import Emulator
@@ -147,6 +148,8 @@ class Gpsd(Emulator):
     async def plug(self) -> None:
         if self.receiver not in self.rig.devices:
             await self.rig.add(self.receiver)
+            # It must end first, or it would open the next port that gets the receiver's name.
+            self.rig.cleanup.push_async_callback(self.unplug)
         self._process = await asyncio.create_subprocess_exec(
             self.program() or "gpsd",
             *("-N", "-n", "-b", "-s", str(self.receiver.baud), "-S", str(self.port)),
