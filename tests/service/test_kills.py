@@ -7,7 +7,7 @@ import random
 from contextlib import closing, suppress
 from itertools import count
 
-from service_rig import FIXED, Rig, watching
+from service_rig import FIXED, Rig, until, watching
 
 from worthsense.daemon import labelbook, log
 from worthsense.daemon.control import ask
@@ -50,7 +50,14 @@ def give_labels(state, victim, acknowledged):
         with suppress(WorthsenseError):
             reply = ask(state, "label", label=f"{victim.pid} {number}", for_s=30)
             acknowledged.add((reply["number"], reply["label"]))
-        victim.join(0.01)
+        victim.join(0.05)
+
+
+async def after_steps(victim, told, steps):
+    """With no steps, the kill lands while the service starts."""
+    await until(
+        lambda: not victim.is_alive() or (told.exists() and told.read_text().count("\n") >= steps)
+    )
 
 
 def sound(schema, path):
@@ -76,10 +83,8 @@ async def test_a_kill_loses_at_most_a_minute_and_nothing_acknowledged(forks, mos
             child = forks.Process(target=victim, args=(tmp_path, relay.address, number))
             await asyncio.to_thread(child.start)
             labelling = asyncio.create_task(asyncio.to_thread(give_labels, state, child, labels))
-            # One kill in four may land while the service starts.
-            while child.is_alive() and not (told.exists() and told.stat().st_size >= number % 4):  # noqa: ASYNC110
-                await asyncio.sleep(0.002)
-            await asyncio.sleep(rng.uniform(0, 0.4 if number % 4 else 0.1))
+            await after_steps(child, told, rng.randint(1, 150) if number % 5 else 0)
+            await asyncio.sleep(rng.uniform(0, 0.05))
             child.kill()
             await labelling
             assert child.exitcode == -9

@@ -119,6 +119,16 @@ async def test_a_start_on_a_full_disk_publishes_and_never_shows_a_lower_total(ri
     assert rig.logged("SELECT count(*) FROM steps") == [(36,)]
 
 
+async def test_a_pause_on_a_full_disk_holds_and_is_saved_later(rig, monkeypatch):
+    monkeypatch.setattr("worthsense.daemon.features.steering._RETRY_S", 0.01)
+    async with rig.running():
+        with full_disk():
+            assert await rig.ask("pause", paused=True) == {"paused": True, "saved": False}
+        await until((rig.state / "choices-simulated.json").exists)
+    async with rig.running() as service:
+        assert service.sensing.holds == {"paused"}
+
+
 async def test_a_damaged_log_is_kept_aside(rig):
     rig.state.mkdir()
     (rig.state / "log.sqlite").write_bytes(b"what a dying card leaves" * 100)

@@ -128,7 +128,7 @@ def _tell(state: Path | None, command: str, done: str, **arguments: object) -> N
     from worthsense.daemon.control import ask
 
     saved = ask(state, command, **arguments).get("saved", True)
-    print(done if saved else f"{done} It could not be saved, and a restart will undo it.")
+    print(done if saved else f"{done} It cannot be saved yet, so a restart may undo it.")
 
 
 def _account(given: str | None) -> str:

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -68,6 +69,6 @@ def _energy(energy: dict[str, Any]) -> str:
     sensing_mwh = energy["today_mwh"] - energy["today_sleep_mwh"]
     forecast = "no forecast" if forecast_mwh is None else f"forecast {forecast_mwh:.2f} mWh"
     return (
-        f"{energy['today_mwh']:.2f} mWh in {energy['today_s'] / 3600:.2f} h "
+        f"{energy['today_mwh']:.2f} mWh in {timedelta(seconds=round(energy['today_s']))} "
         f"({how}; {sensing_mwh:.2f} above sleep); {forecast}"
     )

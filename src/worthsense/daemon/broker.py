@@ -1,11 +1,12 @@
 """The embedded MQTT broker. Beyond loopback, or with TLS, it lets nobody in without a login."""
 
+import asyncio
 import hmac
 import logging
 import socket
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
 from typing import Any
@@ -18,6 +19,9 @@ from amqtt.session import Session
 from worthsense.config import LOOPBACK, Address, ConfigFile, TlsAddress
 from worthsense.daemon.link import Endpoint, read_password, tls_context
 from worthsense.errors import InputError, WorthsenseError, concerning
+from worthsense.samples import DAY_S
+
+_TIDY_EVERY_S = 60
 
 
 def free_port() -> int:
@@ -56,6 +60,16 @@ class Login(BaseAuthPlugin):  # type: ignore[misc]
         )
 
 
+class _Broker(Broker):  # type: ignore[misc]
+    async def _session_monitor(self) -> None:
+        """amqtt looks for dead sessions each second. Once a minute is enough."""
+        while True:
+            await asyncio.sleep(_TIDY_EVERY_S)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0.9):
+                    await super()._session_monitor()
+
+
 @asynccontextmanager
 async def embedded_broker(listening: Endpoint) -> AsyncIterator[Endpoint]:
     """Gives the endpoint by which this process reaches the broker."""
@@ -72,7 +86,14 @@ async def embedded_broker(listening: Endpoint) -> AsyncIterator[Endpoint]:
             "outside": {"bind": address.netloc, "ssl": bool(listening.tls)},
         }
     login = listening.password and f"{listening.username}\0{listening.password}"
-    broker = Broker({"listeners": listeners, "plugins": {f"{__name__}.Login": {"login": login}}})
+    broker = _Broker(
+        {
+            "listeners": listeners,
+            "plugins": {f"{__name__}.Login": {"login": login}},
+            # Else messages pile up for ever for a client that never returns.
+            "session_expiry_interval": DAY_S,
+        }
+    )
     # amqtt's own context never insists on a client's certificate.
     broker._create_ssl_context = lambda _: listening.tls
     try:

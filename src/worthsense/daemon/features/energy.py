@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from worthsense import starter
 from worthsense.daemon.discovery import Entity, measurement, sensor
@@ -10,14 +9,15 @@ from worthsense.daemon.feature import Feature, Sections
 from worthsense.daemon.features.steering import Steering
 from worthsense.daemon.log import EVER, Figures
 from worthsense.daemon.record import StepRecord
+from worthsense.daemon.service import Service
 from worthsense.engine import Engine
 from worthsense.errors import InputError
 from worthsense.policies.files import load_policy
 
 
 class Energy(Feature):
-    def __init__(self, *service: Any) -> None:
-        super().__init__(*service)
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
         self._engines: dict[str, Engine] = {}
         self._forecast_ma: float | None = None
         self._recent_mas = self._recent_s = 0.0

@@ -17,6 +17,7 @@ from worthsense.daemon.features.steering import meant_task
 from worthsense.daemon.labelbook import LabelRow, overlay, read_labels, store_labels
 from worthsense.daemon.log import Relabel
 from worthsense.daemon.record import StepRecord
+from worthsense.daemon.service import Service
 from worthsense.daemon.transitions import iso_time
 from worthsense.errors import InputError
 from worthsense.formats.documents import Strict
@@ -69,8 +70,8 @@ class LabelArguments(Strict):
 
 
 class Labelling(Feature):
-    def __init__(self, *service: Any) -> None:
-        super().__init__(*service)
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
         # The spans that coming steps may fall in, on the steady clock.
         self._spans: dict[str, list[Span]] = {}
 

@@ -15,6 +15,7 @@ from worthsense.daemon.assembly import configured_policy, task_engine
 from worthsense.daemon.commands import Command
 from worthsense.daemon.discovery import Entity
 from worthsense.daemon.feature import Feature, Sections
+from worthsense.daemon.service import Service
 from worthsense.engine import Engine
 from worthsense.errors import InputError, listing
 from worthsense.formats.atomic import replace_private
@@ -24,6 +25,7 @@ from worthsense.policies.files import load_policy
 BEST_FIXED = "best_fixed"
 PAUSED = "paused"
 _VERSION = 1
+_RETRY_S = 60
 
 logger = logging.getLogger(__name__)
 
@@ -77,14 +79,22 @@ def _name(policy: str | None) -> str:
 
 
 class Steering(Feature):
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
+        self._path = service.state.path / f"choices-{service.plan.device}.json"
+        self._choices = self._read()
+        self._unsaved = asyncio.Event()
+
+    async def run(self) -> None:
+        while await self._unsaved.wait():
+            await asyncio.sleep(_RETRY_S)
+            self._save()
+
     def on_load(self) -> None:
         service = self.service
-        self._path = service.state.path / f"choices-{service.plan.device}.json"
-        if not hasattr(self, "_choices"):
-            self._choices = self._read()
-            if self._choices.paused:
-                logger.info("paused, as it was left; 'worthsense service resume' ends that")
-                service.hold(PAUSED)
+        if self._choices.paused and PAUSED not in service.sensing.holds:
+            logger.info("paused, as it was left; 'worthsense service resume' ends that")
+            service.hold(PAUSED)
         self.available = {
             name: available_policies(service.plan.file, task)
             for name, task in service.config.tasks.items()
@@ -93,8 +103,7 @@ class Steering(Feature):
         for task, choice in list(self._choices.policies.items()):
             if task not in self.chosen or choice.configured != self.chosen[task]:
                 del self._choices.policies[task]
-                with suppress(OSError):
-                    self._write(self._choices)
+                self._save()
                 continue
             try:
                 service.daemon.engines[task] = self._engine(task, choice.name)
@@ -141,7 +150,7 @@ class Steering(Feature):
             service.discover()
         engine = self._engine(task, name)
         choice = _Choice(name=name, configured=self._configured(task))
-        saved = await self._keep(policies=self._choices.policies | {task: choice})
+        saved = self._save(policies=self._choices.policies | {task: choice})
         service.daemon.engines[task], self.chosen[task] = engine, name
         service.logbook.note("policy", task=task, policy=name)
         service.report()
@@ -152,7 +161,7 @@ class Steering(Feature):
         if arguments.paused != self._choices.paused:
             (service.hold if arguments.paused else service.go_on)(PAUSED)
             service.logbook.note("pause", paused=arguments.paused)
-        saved = await self._keep(paused=arguments.paused)
+        saved = self._save(paused=arguments.paused)
         service.report()
         if arguments.paused:
             await service.sensing.released()
@@ -167,17 +176,16 @@ class Steering(Feature):
         file, currents = self.service.plan.file, self.service.daemon.currents
         return task_engine(file, file.config.tasks[task], currents, self.available[task][name])
 
-    async def _keep(self, **changes: object) -> bool:
-        """A full disk must not prevent a pause, so the choice holds even if it is not saved."""
+    def _save(self, **changes: object) -> bool:
+        """A full disk must not prevent a pause, so the choice holds, and is saved later."""
         self._choices = self._choices.model_copy(update=changes)
         try:
-            await asyncio.to_thread(self._write, self._choices)
+            replace_private(self._path, self._choices.model_dump_json().encode())
         except OSError:
+            self._unsaved.set()
             return False
+        self._unsaved.clear()
         return True
-
-    def _write(self, choices: _Choices) -> None:
-        replace_private(self._path, choices.model_dump_json().encode())
 
     def _read(self) -> _Choices:
         if not self._path.exists():
