@@ -1,12 +1,11 @@
 """The daemon's loop: switch the sensors, sleep to a step's end, read, decide, tell."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from worthsense.currents import Currents
 from worthsense.daemon.metering import mean_current
 from worthsense.daemon.record import Listener, StepRecord
-from worthsense.daemon.supervisor import Supervisor
+from worthsense.daemon.supervisor import Supervisor, supervised
 from worthsense.drivers.base import Origin
 from worthsense.drivers.clock import Clock
 from worthsense.engine import Engine
@@ -72,14 +71,8 @@ class Daemon:
 
     async def run(self, listeners: Iterable[Listener], until_ns: int | None = None) -> None:
         """Takes steps until it is cancelled, or no further step ends by `until_ns`."""
-        try:
-            async with asyncio.TaskGroup() as group:
-                devices = [group.create_task(each.run()) for each in self.supervisors]
-                await self._take_steps(list(listeners), until_ns)
-                for device in devices:
-                    device.cancel()
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+        async with supervised(self.supervisors):
+            await self._take_steps(list(listeners), until_ns)
 
     async def _take_steps(self, listeners: list[Listener], until_ns: int | None) -> None:
         await Supervisor.settle(self.supervisors)
