@@ -15,9 +15,12 @@ from worthsense.errors import WorthsenseError
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
-_EXTRA_OF = dict.fromkeys(
-    ("joblib", "matplotlib", "moocore", "scipy", "sklearn"), "lab"
-) | dict.fromkeys(("dask", "distributed"), "cluster")
+_MODULES_OF_EXTRA = {
+    "lab": ("jinja2", "joblib", "matplotlib", "moocore", "scipy", "sklearn"),
+    "cluster": ("dask", "distributed"),
+    "ui": ("aiohttp",),
+}
+_EXTRA_OF = {module: extra for extra, modules in _MODULES_OF_EXTRA.items() for module in modules}
 
 app = App(
     name="worthsense",
