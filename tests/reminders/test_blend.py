@@ -29,6 +29,15 @@ def test_a_four_way_rule_is_found_in_350_answers_despite_slips(rule):
     assert unseen_accuracy(rule, 350, 54, slips=0.1) >= 0.95
 
 
+def test_near_copies_of_a_strong_bit_do_not_crowd_out_a_weaker_one():
+    rng = np.random.default_rng(0)
+    strong, second, weak = rng.random((3, 300)) < 0.5
+    copies = strong ^ (rng.random((12, 300)) < 0.03)
+    labels = np.where(strong, 0, np.where(second, 1, 2 + weak))
+    trees = Trees(np.vstack([strong, second, weak, copies]).T, labels, 4)
+    assert sorted(action for _, action in trees.conditions()) == [0, 1, 2, 3]
+
+
 def test_many_weak_hints_add_up():
     assert unseen_accuracy(lambda b: (b[:15].sum(axis=0) > 7).astype(int), 400, 20) >= 0.9
 

@@ -18,11 +18,11 @@ def stream(width=6, **changes):
 
 
 def proven(**changes):
-    return Estimates(1000, 0, 0.5, 1, 50, 1, 0)._replace(**changes)
+    return Estimates(1000, 0, 0.5, 1, 200, 1, 0)._replace(**changes)
 
 
 def test_the_multiplexer_is_solved_and_condenses_to_few_rules():
-    xcs = Xcs(6, 2, stream(condensation_trials=4000))
+    xcs = Xcs(6, 2, stream(condensation_trials=5000, condensation_copies=8))
     xcs.fit(INPUTS, MULTIPLEXER)
     assert xcs.trials < xcs.parameters.trials
     before = set(xcs.population.classifiers)
@@ -91,7 +91,7 @@ def test_a_proven_rule_absorbs_the_narrower_ones_in_its_action_set():
     assert left == {0b001: 4, 0b110: 2}
 
 
-@pytest.mark.parametrize(("experience", "rules"), [(50, 1), (0, 2)])
+@pytest.mark.parametrize(("experience", "rules"), [(200, 1), (0, 2)])
 def test_only_a_proven_parent_absorbs_its_narrower_children(experience, rules):
     xcs = Xcs(3, 1, stream(ga_interval=0, specialise=1, generalise=0))
     xcs.population.add(Classifier(1, 1, 0), proven(experience=experience))

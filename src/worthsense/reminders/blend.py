@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from worthsense.reminders.encoding import Path
+from worthsense.reminders.encoding import Condition
 from worthsense.reminders.likeness import Likeness
 from worthsense.reminders.trees import Trees
 from worthsense.samples import Bools, Floats, Ints
@@ -23,7 +23,7 @@ class Blend:
         evidence = np.log(mixed + 1e-12).sum(axis=1)
         self.trees_share = float(np.average(_SHARES, weights=np.exp(evidence - evidence.max())))
 
-    def conditions(self) -> Iterator[tuple[Path, int]]:
+    def conditions(self) -> Iterator[tuple[Condition, int]]:
         return self.trees.conditions()
 
     def scores(self, bits: Bools) -> Floats:

@@ -13,7 +13,7 @@ Value = float | str
 Situation = Mapping[str, Value]
 Relation = Literal["is", "is not", ">=", "<", ">", "<="]
 # Which bits a rule tests, and what each must be.
-Path = tuple[tuple[int, bool], ...]
+Condition = tuple[tuple[int, bool], ...]
 
 MAX_BITS = 1024
 _MOST_THRESHOLDS = 12
@@ -120,8 +120,8 @@ def encode(table: Table, tests: Sequence[Test]) -> Bools:
     return np.column_stack([table[test.feature].holds(test) for test in tests])
 
 
-def rows_on(path: Path, bits: Bools) -> Bools:
+def rows_on(condition: Condition, bits: Bools) -> Bools:
     inside = np.ones(len(bits), bool)
-    for bit, side in path:
+    for bit, side in condition:
         inside &= bits[:, bit] == side
     return inside

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from worthsense.reminders.encoding import Path, Table, choose_tests, encode, rows_on
+from worthsense.reminders.encoding import Condition, Table, choose_tests, encode, rows_on
 from worthsense.reminders.rules import Learned, Rule, in_words
 from worthsense.reminders.xcs.parameters import Parameters
 from worthsense.reminders.xcs.system import Xcs
@@ -16,7 +16,7 @@ class Learner(Protocol):
     def scores(self, bits: Bools) -> Floats:
         """For each row and class, a number from 0 to 1. The highest is the choice."""
 
-    def conditions(self) -> Iterable[tuple[Path, int]]:
+    def conditions(self) -> Iterable[tuple[Condition, int]]:
         """Each rule's tested bits, and its class."""
 
 
@@ -52,14 +52,14 @@ class Model:
             always = Rule((), self._classes[int(self._counts.argmax())])
             return [Learned(always, len(self._labels), int(self._counts.max()))]
         bits, found = encode(self._table, self._tests), []
-        for path, action in self._learner.conditions():
-            matched = rows_on(path, bits)
-            found.append((path, action, int(matched.sum()), matched & (self._labels == action)))
-        found.sort(key=lambda each: (each[2] - 2 * each[3].sum(), len(each[0])))
+        for condition, action in self._learner.conditions():
+            matched = rows_on(condition, bits)
+            found.append((condition, action, matched, matched & (self._labels == action)))
+        found.sort(key=lambda each: (each[2].sum() - 2 * each[3].sum(), len(each[0])))
         rules, explained = [], np.zeros(len(bits), bool)
-        for path, action, rows, right in found:
+        for condition, action, matched, right in found:
             if (right & ~explained).any():
-                explained |= right
-                rule = in_words(path, self._tests, self._table, self._classes[action])
-                rules.append(Learned(rule, rows, int(right.sum())))
+                explained |= matched
+                rule = in_words(condition, self._tests, self._table, self._classes[action])
+                rules.append(Learned(rule, int(matched.sum()), int(right.sum())))
         return rules

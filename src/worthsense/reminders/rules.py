@@ -11,7 +11,7 @@ from json import dumps, loads
 from typing import NamedTuple, Self, cast
 
 from worthsense.errors import InputError
-from worthsense.reminders.encoding import Column, Path, Relation, Situation, Table, Test, Value
+from worthsense.reminders.encoding import Column, Condition, Relation, Situation, Table, Test, Value
 
 MAX_RULE_CHARS = 2000
 
@@ -102,10 +102,10 @@ class Learned(NamedTuple):
         return f"{self.rule}  (right in {self.right} of {self.matched})"
 
 
-def in_words(path: Path, tests: Sequence[Test], table: Table, action: str) -> Rule:
+def in_words(condition: Condition, tests: Sequence[Test], table: Table, action: str) -> Rule:
     """The rule that tests these bits, without the tests that others imply."""
     said = []
-    for bit, holds in sorted(path):
+    for bit, holds in sorted(condition):
         feature, relation, value = test = tests[bit]
         others = [each for each in table[feature].distinct() if each != value]
         if not holds and len(others) == 1:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worthsense.reminders.encoding import Path, rows_on
+from worthsense.reminders.encoding import Condition, rows_on
 from worthsense.samples import Bools, Floats, Ints
 
 MAX_SHORTLIST = 9
@@ -19,6 +19,8 @@ _EITHER = 2
 _LOG_HALF = np.log(0.5)
 # The Dirichlet prior of a leaf, in rows: small, as people mostly answer alike in like situations.
 _PRIOR_ROWS = 1.0
+# Many bits are near copies, so a choice among n of them is charged as one among n to this power.
+_DISTINCT_BITS_POWER = 0.6
 _MOST_PAIRED_BITS = 160
 
 
@@ -61,16 +63,18 @@ class Trees:
         self._bits, self._labels, self._classes = bits, labels, classes
         self._evidence = _Evidence(len(bits), classes)
         # A node splits half the time, on any of all the bits: that pays for the shortlisting.
-        self._log_split = _LOG_HALF - np.log(bits.shape[1])
+        self._log_split = _LOG_HALF - _DISTINCT_BITS_POWER * np.log(bits.shape[1])
         self.shortlist: list[int] = []
         self._sum_up()
-        gains: dict[Path, tuple[Floats, Floats]] = {}
+        gains: dict[Condition, tuple[Floats, Floats]] = {}
         balance = np.abs(bits.mean(axis=0) - 0.5)
         self._paired = np.argsort(balance, kind="stable")[:_MOST_PAIRED_BITS]
         while len(self.shortlist) < min(MAX_SHORTLIST, bits.shape[1]):
             nodes = dict.fromkeys([(), *self._likeliest_leaves()])
-            gains |= {path: self._gains(path) for path in nodes if path not in gains}
-            self.shortlist += self._most_promising([gains[path] for path in nodes])
+            gains |= {
+                condition: self._gains(condition) for condition in nodes if condition not in gains
+            }
+            self.shortlist += self._most_promising([gains[condition] for condition in nodes])
             self._sum_up()
         self._leaf_chance = self._pass_down()
 
@@ -84,12 +88,12 @@ class Trees:
         surprise = self._over_leaves((np.maximum(self._rows - 1, 0) + _PRIOR_ROWS) / others)
         return 1 / surprise[self._labels, self._cells(self._bits)]
 
-    def _likeliest_leaves(self) -> Iterator[Path]:
+    def _likeliest_leaves(self) -> Iterator[Condition]:
         """The leaves of the tree that takes the likeliest step at each node."""
         size = len(self.shortlist)
-        nodes: list[tuple[int, Path]] = [(3**size - 1, ())]
+        nodes: list[tuple[int, Condition]] = [(3**size - 1, ())]
         while nodes:
-            cube, path = nodes.pop()
+            cube, condition = nodes.pop()
             best, split = self._as_leaf[cube], None
             for place, bit in enumerate(self.shortlist):
                 stride = 3 ** (size - 1 - place)
@@ -98,15 +102,15 @@ class Trees:
                     evidence = self._log_split + self._summed[sides].sum()
                     if evidence > best and self._rows[sides].all():
                         best = evidence
-                        split = [(sides[side], (*path, (bit, bool(side)))) for side in (0, 1)]
+                        split = [(sides[side], (*condition, (bit, bool(side)))) for side in (0, 1)]
             if split:
                 nodes += split
             else:
-                yield path
+                yield condition
 
-    def conditions(self) -> Iterator[tuple[Path, int]]:
-        for path in self._likeliest_leaves():
-            yield path, int(np.bincount(self._labels[rows_on(path, self._bits)]).argmax())
+    def conditions(self) -> Iterator[tuple[Condition, int]]:
+        for condition in self._likeliest_leaves():
+            yield condition, int(np.bincount(self._labels[rows_on(condition, self._bits)]).argmax())
 
     def _cells(self, bits: Bools) -> Ints:
         return bits[:, self.shortlist] @ 2 ** np.arange(len(self.shortlist))[::-1]
@@ -147,9 +151,9 @@ class Trees:
             summed = summed[:, :_EITHER] + summed[:, _EITHER:]
         return summed.reshape(self._classes, -1)
 
-    def _gains(self, path: Path) -> tuple[Floats, Floats]:
+    def _gains(self, condition: Condition) -> tuple[Floats, Floats]:
         """The log odds for splitting a node on each bit, and on whether two bits differ."""
-        inside = rows_on(path, self._bits)
+        inside = rows_on(condition, self._bits)
         groups = [self._bits[inside & (self._labels == each)] for each in range(self._classes)]
         totals = np.array([len(group) for group in groups])
 
@@ -165,10 +169,19 @@ class Trees:
 
     def _most_promising(self, gains: list[tuple[Floats, Floats]]) -> list[int]:
         """One new bit, or two that say something only together."""
-        singles, pairs = (np.max(each, axis=0) for each in zip(*gains, strict=True))
-        singles[self.shortlist] = -np.inf
         is_new = ~np.isin(self._paired, self.shortlist)
         new_bits = (is_new[:, None].astype(int) + is_new).ravel()
+        # A split counts for what it gains over the best that the shortlist offers at its node.
+        # Otherwise near copies of one strong bit would fill the list.
+        bars = [
+            max(single[self.shortlist].max(initial=0), pair[new_bits == 0].max(initial=0))
+            for single, pair in gains
+        ]
+        singles, pairs = (
+            np.max(np.array(each) - np.array(bars)[:, None], axis=0)
+            for each in zip(*gains, strict=True)
+        )
+        singles[self.shortlist] = -np.inf
         pairs[(new_bits == 0) | (new_bits > MAX_SHORTLIST - len(self.shortlist))] = -np.inf
         if pairs.max() <= max(singles.max(), 0):
             return [int(singles.argmax())]

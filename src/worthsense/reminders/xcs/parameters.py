@@ -30,7 +30,7 @@ class Parameters(Strict):
     deletion_experience: Count = 20  # theta_del
     deletion_fitness: Share = 0.1  # delta
     subsumption_experience: Count = 20  # theta_sub
-    action_set_subsumption: Literal["never", "condensing", "always"] = "condensing"
+    action_set_subsumption: Literal["never", "condensing", "always"] = "never"
     selection: Literal["roulette", "tournament"] = "tournament"
     tournament_share: Annotated[float, Field(gt=0, le=1)] = 0.4  # tau
     # On a table, work out each new rule's prediction and error from all the rows that it matches.
@@ -50,7 +50,6 @@ class Parameters(Strict):
             mutate_action=0.4,
             crossover=0.67,
             explore=0.0,
-            action_set_subsumption="never",
             selection="roulette",
         )
 
@@ -64,8 +63,7 @@ class Parameters(Strict):
             specialise=min(0.5 / width, 0.1),
             generalise=0.08,
             mutate_action=0.1,
-            condensation_trials=10_000,
-            condensation_copies=cap // 200,
+            condensation_copies=cap // 400,
         )
 
     @classmethod
@@ -74,6 +72,8 @@ class Parameters(Strict):
         changes = {
             "rehearse": True,
             "ga_interval": 0,
+            # Unrehearsed, a rule that is too general would absorb good ones after a lucky run.
+            "action_set_subsumption": "condensing",
             # No rehearsed error is 0: this one lets a rule be wrong about one row in 16.
             "accurate_error": 120.0,
             "accuracy_fall": 1.0,

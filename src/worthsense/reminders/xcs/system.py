@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from worthsense.reminders.encoding import Path
+from worthsense.reminders.encoding import Condition
 from worthsense.reminders.xcs.parameters import REWARD, Parameters
 from worthsense.reminders.xcs.population import (
     Classifier,
@@ -43,7 +43,7 @@ class Xcs:
         actions: Ints = self.scores(bits).argmax(axis=1)
         return actions
 
-    def conditions(self) -> Iterator[tuple[Path, int]]:
+    def conditions(self) -> Iterator[tuple[Condition, int]]:
         """The rules that expect their action to be right, as tested bits and the action."""
         for slot, (mask, value, action) in enumerate(self.population.classifiers):
             if self.population.prediction[slot] > REWARD / 2:
