@@ -64,7 +64,7 @@ class Peer:
         return self._timed(seed, lambda: self.optimizer.find_sca_tradeoffs(self._bit_genes))
 
     def search_duty_cycles(self, seed: int = 0) -> Search:
-        """eecr's combined search: first settings, then sleep lengths."""
+        """First settings, then sleeps. eecr never returns if the first front has under 6 points."""
         return self._timed(
             seed,
             lambda: self.optimizer.find_sca_dca_tradeoffs(

@@ -167,7 +167,7 @@ def test_tiny_tables_have_a_front(truth, method):
         ({"method": "table", "forecast": "naive", "quality": "delay"}, "nothing of delays"),
         ({"quality": lambda each: 1.0}, "a finite number for each policy"),
         ({"effort": 0}, "effort above 0"),
-        ({"method": "duty", "longest_sleep_steps": 10**9}, "the limit is 10000"),
+        ({"method": "duty", "longest_sleep_steps": 10**30}, "the limit is 10000"),
     ],
 )
 def test_what_cannot_be_searched_is_named(options, cause):

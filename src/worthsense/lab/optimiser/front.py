@@ -9,6 +9,7 @@ from worthsense.errors import InputError, listing
 from worthsense.formats.outcomes import OutcomeTable
 from worthsense.lab.optimiser.family import Family, ForecastName, Search
 from worthsense.lab.optimiser.forecast import Forecasts, forecast_by_replay, true_contexts
+from worthsense.lab.optimiser.markov import MAX_CYCLE_STEPS
 from worthsense.lab.optimiser.objectives import (
     ACCURACY,
     ACCURACY_SHARE,
@@ -95,6 +96,10 @@ def _check(table: OutcomeTable, method: str, search: Search) -> None:
             raise InputError(f"'{given}' is no {what}; allowed: {listing(allowed)}")
     if search.seed < 0 or search.longest_sleep_steps < 0 or not 0 < search.effort < np.inf:
         raise InputError("the seed and the longest sleep must be 0 or more, and the effort above 0")
+    if (steps := search.longest_sleep_steps) >= MAX_CYCLE_STEPS:
+        raise InputError(
+            f"a sleep and a reading take {steps + 1} steps; the limit is {MAX_CYCLE_STEPS}"
+        )
     if len(labelled := true_contexts(table)) < 2:
         found = f"only '{labelled[0]}'" if labelled else "none"
         raise InputError(f"optimising needs two or more true contexts, and the table has {found}")
