@@ -17,11 +17,11 @@ from pathlib import Path
 import numpy as np
 
 from worthsense.formats.outcomes import BLANK, read_outcomes
-from worthsense.policies.base import Forecast
 from worthsense.policies.budget.pacer import Pacer
 from worthsense.policies.budget.wishes import BatteryConfig
 from worthsense.policies.files import load_policy
 from worthsense.policies.rollout import roll_out
+from worthsense.policies.stored import Forecast
 
 MORNING, MINUTES = datetime(2026, 3, 2, 7), 900
 RESERVE = 0.02

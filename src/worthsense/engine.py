@@ -1,5 +1,6 @@
 """One task's decision loop: samples, recogniser, policy, decision. It does no I/O."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,10 +8,14 @@ import numpy as np
 
 from worthsense.labels import UNKNOWN
 from worthsense.modes import OFF, SLEEP, Mode, Setting, merged
-from worthsense.policies.base import ASLEEP, FAILED, NO_ANSWER, NO_CONTEXT, PolicyFile
+from worthsense.policies.base import ASLEEP, FAILED, NO_ANSWER, NO_CONTEXT
+from worthsense.policies.safety import Agreement
+from worthsense.policies.stored import PolicyFile
 from worthsense.recognition.feed import Feed
 from worthsense.recognition.recogniser import Recogniser
 from worthsense.samples import Floats, Samples
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +37,7 @@ class Engine:
         self.recogniser, self.step_s = recogniser, recogniser.recipe.step_s
         self._names = list(recogniser.settings)
         self._policy = policy.build(recogniser.contexts, self._names, self.step_s)
+        self.agreement = Agreement(policy.forecast.agreement if policy.forecast else None)
         self.restart()
 
     def restart(self) -> None:
@@ -41,12 +47,13 @@ class Engine:
             name: Feed(sensor, self.recogniser.recipe)
             for name, sensor in self.recogniser.sensors.items()
         }
-        self._chosen, self._confidence = SLEEP, 0.0
+        self._chosen, self._confidence, self._reason = SLEEP, 0.0, ""
         self._running: dict[str, Mode] = {}
 
     def plan(self) -> Setting:
         """The modes that the sensors need in the coming step."""
         index = int(self._policy.choose()[0])
+        self._reason = self._policy.reason(self.recogniser.contexts)
         if index == ASLEEP:
             self._chosen, self._running = SLEEP, {}
             return self._running
@@ -66,10 +73,21 @@ class Engine:
         for name, feed in self._feeds.items():
             feed.advance(self._running.get(name, OFF), samples.get(name))
         setting, answer = self._answer()
-        context = int(self._policy.observe(np.array([answer]))[0])
+        context = int(self._policy.observe(np.array([answer]), np.array([self._confidence]))[0])
+        if (agreed := self._policy.agreed()) is not None:
+            self._note_audit(agreed)
         if context == NO_CONTEXT:
-            return Decision(setting, UNKNOWN, 0.0)
-        return Decision(setting, self.recogniser.contexts[context], self._confidence)
+            return Decision(setting, UNKNOWN, 0.0, self._reason)
+        confidence = self._policy.confidence() or self._confidence
+        return Decision(
+            setting, self.recogniser.contexts[context], confidence, self._reason, agreed
+        )
+
+    def _note_audit(self, agreed: bool) -> None:
+        warned = self.agreement.warning
+        self.agreement.add(agreed)
+        if self.agreement.warning and not warned:
+            logger.warning("%s: %s", self.recogniser.task, self.agreement.warning)
 
     def _stand_in(self, wanted: Setting) -> Setting:
         """The best setting without the wanted sensors that are silent, if any are."""

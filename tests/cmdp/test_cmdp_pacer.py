@@ -8,9 +8,9 @@ import pytest
 from worthsense.errors import InputError
 from worthsense.formats.documents import validated
 from worthsense.modes import Sensor
-from worthsense.policies.base import Forecast
 from worthsense.policies.budget.pacer import Pacer, PacerState
 from worthsense.policies.budget.wishes import BatteryConfig, battery_sensor
+from worthsense.policies.stored import Forecast
 from worthsense.samples import Kind
 
 MORNING = datetime(2026, 3, 2, 7)

@@ -28,7 +28,7 @@ def optimize(
     /,
     *,
     out: Path,
-    method: Literal["auto", "static", "table", "duty"] = "auto",
+    method: Literal["auto", "static", "table", "duty", "belief"] = "auto",
     forecast: Literal["replay", "markov", "naive"] = "replay",
     quality: Literal["accuracy", "balanced-accuracy", "macro-f1", "delay"] = "accuracy",
     energy: Literal["mean", "max"] = "mean",

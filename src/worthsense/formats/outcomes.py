@@ -58,6 +58,7 @@ class OutcomeTable:
     modes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by sensor, without sleep
     step_s: float | None = None
     simulated: bool = False
+    confidences: Floats | None = None  # like `answers`: the probability of each, or NaN
 
     @property
     def sleep_ma(self) -> float:
@@ -70,7 +71,13 @@ class OutcomeTable:
         """
         rows = np.arange(len(self.truth))[steps]
         starts = self.starts[rows] | (np.diff(rows, prepend=-2) != 1)
-        return replace(self, truth=self.truth[rows], answers=self.answers[rows], starts=starts)
+        return replace(
+            self,
+            truth=self.truth[rows],
+            answers=self.answers[rows],
+            starts=starts,
+            confidences=None if self.confidences is None else self.confidences[rows],
+        )
 
     def take_settings(self, settings: Sequence[int]) -> Self:
         """Only these settings, by index, and `sleep`."""
@@ -79,6 +86,7 @@ class OutcomeTable:
             self,
             settings=tuple(self.settings[index] for index in kept),
             answers=self.answers[:, kept],
+            confidences=None if self.confidences is None else self.confidences[:, kept],
             current_ma=self.current_ma[with_sleep],
             warmup_steps=self.warmup_steps[with_sleep],
             wake_mas=self.wake_mas[with_sleep],

@@ -30,7 +30,7 @@ from worthsense.lab.optimiser.objectives import (
 from worthsense.lab.optimiser.scoring import replay
 from worthsense.lab.optimiser.tables import model_policies
 from worthsense.lab.optimiser.what_if import with_mix
-from worthsense.policies.base import PolicyFile
+from worthsense.policies.stored import PolicyFile
 from worthsense.progress import Progress, quietly
 
 __all__ = [

@@ -1,27 +1,28 @@
 """What every family of policies provides.
 
 A `Policy` is a batch of policies that take their steps together: the optimiser replays thousands
-at once, and the daemon runs a batch of one. A `PolicyFile` is one policy as it is stored.
+at once, and the daemon runs a batch of one.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Annotated
 
-from pydantic import Field, PositiveFloat
-
-from worthsense.errors import InputError, listing
-from worthsense.formats.documents import Strict
-from worthsense.samples import Ints
-
-VERSION = 1
+from worthsense.samples import Floats, Ints
 
 # Negative codes index the extra last entry of arrays over settings or contexts.
 ASLEEP = -1  # as a setting
 NO_CONTEXT = -1  # as a reported context
 FAILED = -1  # as an answer: sensors ran and delivered nothing
 NO_ANSWER = -2  # as an answer: asleep, or warming up
+
+NOTHING_KNOWN = "nothing is known"
+
+
+def with_plan(state: str, left_steps: int) -> str:
+    """A reason: what the policy knows, and what it does about it."""
+    if left_steps <= 0:
+        return f"{state}, so it reads"
+    return f"{state}, so it sleeps for {left_steps} more step{'s' * int(left_steps > 1)}"
 
 
 class Policy(ABC):
@@ -38,51 +39,22 @@ class Policy(ABC):
         """The settings for the coming step."""
 
     @abstractmethod
-    def observe(self, answers: Ints) -> Ints:
-        """Takes the step's answers, and gives the contexts to report for it."""
+    def observe(self, answers: Ints, confidences: Floats | None = None) -> Ints:
+        """Takes the step's answers, and gives the contexts to report for it.
 
+        `confidences` are the recogniser's probabilities for its answers, or NaN.
+        """
 
-class Forecast(Strict):
-    accuracy: float
-    current_ma: float
-
-
-class PolicyFile(Strict, ABC):
-    version: int = VERSION
-    family: str
-    contexts: Annotated[tuple[str, ...], Field(min_length=1)]
-    step_s: PositiveFloat | None = None
-    forecast: Forecast | None = None
-
-    @property
-    @abstractmethod
-    def settings(self) -> set[str]:
-        """The settings that the policy can choose."""
+    # The rest speaks of the first policy of the batch, which in the daemon is the only one.
 
     @abstractmethod
-    def _build(self, contexts: Sequence[str], settings: Sequence[str]) -> Policy: ...
+    def reason(self, contexts: Sequence[str]) -> str:
+        """Why it made the last choice, in words."""
 
-    def build(
-        self, contexts: Sequence[str], settings: Sequence[str], step_s: float | None
-    ) -> Policy:
-        """A batch of one, which codes contexts and settings by their place in these lists."""
-        if missing := sorted(self.settings - set(settings)):
-            raise InputError(
-                f"the policy was made for other settings: it needs {listing(missing)}, "
-                f"and here there are {listing(settings)}"
-            )
-        if not set(self.contexts) & set(contexts):
-            raise self.other_contexts(contexts)
-        if self.step_s and step_s and not math.isclose(self.step_s, step_s):
-            raise InputError(
-                f"the policy was made for steps of {self.step_s:g} s, and these take {step_s:g} s"
-            )
-        policy = self._build(contexts, settings)
-        policy.restart()
-        return policy
+    def confidence(self) -> float | None:
+        """Its own probability for the context that it last reported, if it keeps one."""
+        return None
 
-    def other_contexts(self, contexts: Sequence[str]) -> InputError:
-        return InputError(
-            f"the policy was made for other contexts: it has {listing(self.contexts)}, "
-            f"and here there are {listing(contexts)}"
-        )
+    def agreed(self) -> bool | None:
+        """If the last step ended an audit: whether that gave the context that was reported."""
+        return None

@@ -4,11 +4,16 @@ from pathlib import Path
 
 from worthsense.errors import InputError, listing
 from worthsense.formats.documents import check_version, read_text_mapping, validated
-from worthsense.policies.base import VERSION, PolicyFile
+from worthsense.policies.belief_file import BeliefFile
 from worthsense.policies.static import StaticFile
+from worthsense.policies.stored import VERSION, PolicyFile
 from worthsense.policies.table import TableFile
 
-FAMILIES: dict[str, type[PolicyFile]] = {"static": StaticFile, "table": TableFile}
+FAMILIES: dict[str, type[PolicyFile]] = {
+    "static": StaticFile,
+    "table": TableFile,
+    "belief": BeliefFile,
+}
 
 
 def load_policy(path: Path) -> PolicyFile:

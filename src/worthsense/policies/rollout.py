@@ -21,7 +21,8 @@ class Moves(NamedTuple):
 def roll_out(policy: Policy, table: OutcomeTable) -> Iterator[Moves]:
     has_memory = table.warmup_steps.any() or table.wake_mas.any()
     answers = np.full(len(table.settings) + 1, NO_ANSWER)
-    for row, starts in zip(table.answers, table.starts.tolist(), strict=True):
+    confidences = np.full(len(answers), np.nan)
+    for step, (row, starts) in enumerate(zip(table.answers, table.starts.tolist(), strict=True)):
         if starts:
             policy.restart()
             before: Ints = np.full(policy.size, ASLEEP)
@@ -36,7 +37,11 @@ def roll_out(policy: Policy, table: OutcomeTable) -> Iterator[Moves]:
             heard[warming_steps > 0] = NO_ANSWER
             current_ma += table.switch_ma[before, settings]
             before = settings
-        yield Moves(settings, policy.observe(heard), current_ma)
+        sure = None
+        if table.confidences is not None:
+            confidences[:-1] = table.confidences[step]
+            sure = confidences[settings]
+        yield Moves(settings, policy.observe(heard, sure), current_ma)
 
 
 def replay_figures(policy: Policy, table: OutcomeTable) -> tuple[Floats, Floats]:

@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from worthsense.policies.base import Policy, PolicyFile
+from worthsense.policies.base import Policy
+from worthsense.policies.stored import PolicyFile
 from worthsense.policies.table import TablePolicy
 from worthsense.samples import Ints
 

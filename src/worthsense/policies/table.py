@@ -8,8 +8,9 @@ from pydantic import Field, model_validator
 
 from worthsense.errors import InputError, listing
 from worthsense.formats.documents import Strict
-from worthsense.policies.base import ASLEEP, NO_ANSWER, NO_CONTEXT, Policy, PolicyFile
-from worthsense.samples import Ints
+from worthsense.policies.base import ASLEEP, NO_ANSWER, NO_CONTEXT, NOTHING_KNOWN, Policy, with_plan
+from worthsense.policies.stored import PolicyFile
+from worthsense.samples import Floats, Ints
 
 
 def by_novelty(entries: Ints) -> Ints:
@@ -37,13 +38,18 @@ class TablePolicy(Policy):
     def choose(self) -> Ints:
         return np.where(self._sleep_left > 0, ASLEEP, self._settings[self._entries])
 
-    def observe(self, answers: Ints) -> Ints:
+    def observe(self, answers: Ints, confidences: Floats | None = None) -> Ints:
         held = answers == NO_ANSWER
         entries = self._rows + answers + self._width * (answers != self._contexts)
         self._entries = np.where(held, self._entries, entries)
         self._contexts = np.where(held, self._contexts, answers)
         self._sleep_left = np.where(held, self._sleep_left - 1, self._sleep_steps[self._entries])
         return self._contexts
+
+    def reason(self, contexts: Sequence[str]) -> str:
+        known, left_steps = self._contexts[0] != NO_CONTEXT, self._sleep_left[0]
+        state = f"the last answer was {contexts[self._contexts[0]]}" if known else NOTHING_KNOWN
+        return with_plan(state, left_steps)
 
 
 _SleepSteps = Annotated[int, Field(ge=0, le=1_000_000)]
@@ -91,4 +97,5 @@ class TableFile(PolicyFile):
         return np.array(codes).T
 
     def _build(self, contexts: Sequence[str], settings: Sequence[str]) -> Policy:
-        return TablePolicy(*self.coded(contexts, settings))
+        chosen, sleep_steps = self.coded(contexts, settings)
+        return TablePolicy(chosen, self.capped(sleep_steps))

@@ -1,7 +1,7 @@
 """Simulated acceleration, in m/s² along up, forward and sideways, without gravity.
 
 Each call draws its own cadence, strength and roughness from wide ranges, so that a recogniser
-trained here meets many ways of moving and of wearing a device. Nothing is fitted to recordings.
+trained here meets many ways of moving and of wearing a device.
 """
 
 import numpy as np
@@ -16,11 +16,13 @@ _HARMONICS = np.arange(1, 9) / 2  # of the cadence; the halves are strides and a
 def body_acceleration(bout: Bout, count: int, rng: np.random.Generator) -> Floats:
     """[count, 3]"""
     if bout.activity == WALKING:
-        return _gait(count, rng, rng.uniform(1.3, 2.2), _spread(rng, 0.8, 4.5))
+        return _gait(count, rng, rng.uniform(1.3, 2.2), _spread(rng, 0.7, 4.5))
     if bout.activity == RUNNING:
         return _gait(count, rng, rng.uniform(2.4, 3.1), _spread(rng, 5, 12))
     if bout.activity == CYCLING:
-        pedals = _rhythm(count, rng, rng.uniform(1.8, 3.2), _spread(rng, 0.2, 1.2), (0.6, 1, 0.8))
+        pedals = _rhythm(
+            count, rng, rng.uniform(1.8, 3.2), _spread(rng, 0.2, 1.2), (0.6, 1, 0.8), swing=0.4
+        )
         road = _noise(count, rng, 5, 25, _spread(rng, 0.6, 2.5))
         pedals += road * (1, 0.6, 0.5) + _noise(count, rng, 0.05, 1, 0.3)
         return pedals
@@ -49,13 +51,20 @@ def _noise(
 
 
 def _rhythm(
-    count: int, rng: np.random.Generator, cadence_hz: float, size: float, axes: tuple[float, ...]
+    count: int,
+    rng: np.random.Generator,
+    cadence_hz: float,
+    size: float,
+    axes: tuple[float, ...],
+    swing: float,
 ) -> Floats:
     wander = _noise(count, rng, 0.05, 0.5, 1)
-    phase = np.cumsum(cadence_hz * (1 + 0.03 * wander[:, 0])) * (2 * np.pi / RATE_HZ)
+    phase = np.cumsum(cadence_hz * (1 + _spread(rng, 0.02, 0.08) * wander[:, 0])) * (
+        2 * np.pi / RATE_HZ
+    )
     strength = rng.uniform(0.2, 1, (len(_HARMONICS), 3)) * axes
-    strength *= _HARMONICS[:, None] ** -rng.uniform(0.7, 2)
-    strength[::2] *= _spread(rng, 0.08, 0.6) * np.array((0.4, 1, 1.3))
+    strength *= _HARMONICS[:, None] ** -rng.uniform(0.2, 2)
+    strength[::2] *= swing * np.array((0.4, 1, 1.3))
     strength[1, 0] = axes[0]
     offset = rng.uniform(0, 2 * np.pi, strength.shape)
     angles = (phase[:, None] * _HARMONICS).astype(np.float32)
@@ -67,8 +76,11 @@ def _rhythm(
 
 
 def _gait(count: int, rng: np.random.Generator, cadence_hz: float, size: float) -> Floats:
-    steps = _rhythm(count, rng, cadence_hz, size, (1, rng.uniform(0.4, 1.1), rng.uniform(0.3, 0.8)))
-    return steps + _noise(count, rng, 0.3, rng.uniform(5, 15), size * _spread(rng, 0.04, 0.25))
+    """On a wrist or a thigh the swing of the limb, once a stride, can outdo the steps."""
+    axes = (1, rng.uniform(0.4, 1.1), rng.uniform(0.3, 0.8))
+    steps = _rhythm(count, rng, cadence_hz, size, axes, swing=_spread(rng, 0.08, 1.2))
+    # Heel strikes, and a loose strap or pocket, add anything from a little to a lot of rattle.
+    return steps + _noise(count, rng, 0.3, rng.uniform(5, 25), size * _spread(rng, 0.04, 0.6))
 
 
 def _rest(count: int, rng: np.random.Generator) -> Floats:

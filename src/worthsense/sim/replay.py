@@ -22,10 +22,10 @@ from worthsense.formats.documents import Strict
 from worthsense.formats.outcomes import OutcomeTable
 from worthsense.labels import UNKNOWN
 from worthsense.modes import SLEEP
-from worthsense.policies.base import PolicyFile
 from worthsense.policies.files import load_policy
 from worthsense.policies.rollout import roll_out
 from worthsense.policies.static import StaticFile
+from worthsense.policies.stored import PolicyFile
 from worthsense.recognition.recogniser import Recogniser
 from worthsense.recording import Recording
 from worthsense.samples import NS_PER_S

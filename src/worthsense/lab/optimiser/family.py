@@ -8,7 +8,8 @@ import numpy as np
 
 from worthsense.formats.outcomes import BLANK, OutcomeTable
 from worthsense.lab.optimiser.objectives import Objectives, Performance
-from worthsense.policies.base import Policy, PolicyFile
+from worthsense.policies.base import Policy
+from worthsense.policies.stored import PolicyFile
 from worthsense.progress import Progress, quietly
 
 ForecastName = Literal["replay", "markov", "naive"]
@@ -42,6 +43,8 @@ class Candidates(NamedTuple):
     policy: Policy  # all of them, as one batch
     file: Callable[[int], PolicyFile]  # one member of the batch, without a forecast
     modelled: Performance | None = None  # by the model that the search names, if it names one
+    # True if the members differ only in how much they sense, so each speaks for its neighbours.
+    on_one_curve: bool = False
 
 
 Family = Callable[[OutcomeTable, Search], Candidates]

@@ -1,15 +1,24 @@
 """The front: the policies that no other beats on both quality and energy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from worthsense.errors import InputError, listing
 from worthsense.formats.outcomes import OutcomeTable
-from worthsense.lab.optimiser.family import Family, ForecastName, Search
-from worthsense.lab.optimiser.forecast import Forecasts, forecast_by_replay, true_contexts
 from worthsense.lab.optimiser.markov import MAX_CYCLE_STEPS
+from worthsense.lab.optimiser.auto import is_clearly_better
+from worthsense.lab.optimiser.belief.family import belief_family, why_no_belief
+from worthsense.lab.optimiser.family import Candidates, Family, ForecastName, Search
+from worthsense.lab.optimiser.forecast import (
+    Forecasts,
+    Trial,
+    forecast_by_replay,
+    true_contexts,
+    try_on_folds,
+)
+from worthsense.lab.optimiser.guarding import agreements, guarded
 from worthsense.lab.optimiser.objectives import (
     ACCURACY,
     ACCURACY_SHARE,
@@ -20,16 +29,16 @@ from worthsense.lab.optimiser.objectives import (
     non_dominated,
 )
 from worthsense.lab.optimiser.tables import duty_family, static_family, table_family
-from worthsense.policies.base import Forecast, PolicyFile
+from worthsense.policies.stored import Forecast, PolicyFile
 from worthsense.samples import Floats
 
-Method = Literal["auto", "static", "table", "duty"]
+Method = Literal["auto", "static", "table", "duty", "belief"]
 
 FAMILIES: dict[str, Family] = {
-    "auto": duty_family,
     "static": static_family,
     "table": table_family,
     "duty": duty_family,
+    "belief": belief_family,
 }
 
 
@@ -66,18 +75,47 @@ class Front:
 def optimize(table: OutcomeTable, method: str = "auto", search: Search | None = None) -> Front:
     search = search or Search()
     _check(table, method, search)
-    candidates = FAMILIES[method](table, search)
-    if search.forecast == "replay":
-        forecasts = forecast_by_replay(FAMILIES[method], candidates, table, search)
-    elif candidates.modelled is None:
-        raise InputError(f"the {search.forecast} model has no forecast for the method '{method}'")
-    else:
+    if search.forecast != "replay":
+        candidates = FAMILIES["duty" if method == "auto" else method](table, search)
+        assert candidates.modelled is not None
         forecasts = Forecasts(search.objectives.figures(candidates.modelled))
+        return _front(candidates, forecasts, table, search)
+    if method != "auto":
+        return _replayed_front(FAMILIES[method], table, search)
+    family, trials = duty_family, try_on_folds(guarded(duty_family), table, search)
+    if not why_no_belief(table, search):
+        belief_trials = try_on_folds(guarded(belief_family), table, search)
+        if not is_clearly_better(trials, belief_trials, search.objectives):
+            family, trials = belief_family, belief_trials
+    chosen = _replayed_front(family, table, search, trials)
+    # Where a fixed setting does as well, it is the simpler thing to run.
+    points = (*_replayed_front(static_family, table, search).points, *chosen.points)
+    costs = search.objectives.costs(np.array([(point.quality, point.energy) for point in points]))
+    return replace(chosen, points=tuple(points[each] for each in non_dominated(costs).tolist()))
+
+
+def _replayed_front(
+    family: Family, table: OutcomeTable, search: Search, trials: list[Trial] | None = None
+) -> Front:
+    family = guarded(family)
+    candidates = family(table, search)
+    trials = try_on_folds(family, table, search) if trials is None else trials
+    return _front(candidates, forecast_by_replay(candidates, trials, table, search), table, search)
+
+
+def _front(
+    candidates: Candidates, forecasts: Forecasts, table: OutcomeTable, search: Search
+) -> Front:
     figures, low, high = _bounded(forecasts, search.objectives, table.sleep_ma)
+    agreement = agreements(candidates.policy, table) if search.forecast == "replay" else None
     points = []
     for member in non_dominated(search.objectives.costs(figures)).tolist():
         own = Figures(*figures[member].tolist())
-        stored = Forecast(accuracy=round(own.accuracy, 6), current_ma=round(own.current_ma, 6))
+        stored = Forecast(
+            accuracy=round(own.accuracy, 6),
+            current_ma=round(own.current_ma, 6),
+            agreement=None if agreement is None else round(agreement[member], 3),
+        )
         policy = candidates.file(member).model_copy(update={"forecast": stored})
         ends = () if forecasts.margins is None else (low, high)
         points.append(Point(policy, *own, *(Figures(*end[member].tolist()) for end in ends)))
@@ -89,7 +127,7 @@ def optimize(table: OutcomeTable, method: str = "auto", search: Search | None = 
 
 def _check(table: OutcomeTable, method: str, search: Search) -> None:
     for what, given, allowed in (
-        ("method", method, FAMILIES),
+        ("method", method, get_args(Method)),
         ("forecast", search.forecast, get_args(ForecastName)),
     ):
         if given not in allowed:

@@ -12,8 +12,8 @@ from worthsense.lab.optimiser.genes import Genes
 from worthsense.lab.optimiser.markov import EXACT, MarkovModel
 from worthsense.lab.optimiser.nsga import evolve
 from worthsense.lab.optimiser.objectives import DELAY, Performance, non_dominated
-from worthsense.policies.base import PolicyFile
 from worthsense.policies.static import StaticFile
+from worthsense.policies.stored import PolicyFile
 from worthsense.policies.table import Action, Assignment, TableFile, TablePolicy, by_novelty
 from worthsense.samples import Floats, Ints
 

@@ -1,9 +1,11 @@
 """A policy under a gate."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from worthsense.policies.base import ASLEEP, NO_ANSWER, Policy
-from worthsense.samples import Ints
+from worthsense.samples import Floats, Ints
 
 
 class GatedPolicy(Policy):
@@ -21,5 +23,14 @@ class GatedPolicy(Policy):
     def choose(self) -> Ints:
         return np.where(self.is_open, self.inner.choose(), ASLEEP)
 
-    def observe(self, answers: Ints) -> Ints:
-        return self.inner.observe(np.where(self.is_open, answers, NO_ANSWER))
+    def observe(self, answers: Ints, confidences: Floats | None = None) -> Ints:
+        return self.inner.observe(np.where(self.is_open, answers, NO_ANSWER), confidences)
+
+    def reason(self, contexts: Sequence[str]) -> str:
+        return self.inner.reason(contexts) if self.is_open else "the budget allows no reading"
+
+    def confidence(self) -> float | None:
+        return self.inner.confidence()
+
+    def agreed(self) -> bool | None:
+        return self.inner.agreed()

@@ -14,9 +14,9 @@ from pydantic import Field
 
 from worthsense.errors import InputError
 from worthsense.formats.documents import Strict
-from worthsense.policies.base import Forecast
 from worthsense.policies.budget.drain import Drain
 from worthsense.policies.budget.wishes import BatteryConfig
+from worthsense.policies.stored import Forecast
 
 STATE_VERSION = 1
 _HOUR_S = 3600
