@@ -80,7 +80,7 @@ async def test_the_daemon_decides_as_a_plain_loop_does(recogniser, trace, policy
 
 def test_the_outcome_table_decides_so_too_where_no_mode_has_memory(training, recogniser, trace):
     columns = [list(recogniser.settings).index(name) for name in training.table.settings]
-    answers = fixed_answers(trace, recogniser)[:, columns]
+    answers = fixed_answers(trace, recogniser).contexts[:, columns]
     table = replace(training.table, answers=answers, starts=np.arange(len(answers)) == 0)
     policy = without_memory(recogniser).build(table.contexts, table.settings, table.step_s)
     settings = (*table.settings, "sleep")
@@ -95,7 +95,7 @@ def test_the_outcome_table_decides_so_too_where_no_mode_has_memory(training, rec
 
 @pytest.mark.parametrize("setting", ["glance", "located", "pulse"])
 def test_training_sees_what_the_engine_sees_also_with_memory(recogniser, trace, setting):
-    answers = fixed_answers(trace, recogniser)[:, list(recogniser.settings).index(setting)]
+    answers = fixed_answers(trace, recogniser).contexts[:, list(recogniser.settings).index(setting)]
     names = (*recogniser.contexts, "unknown")
     steps = plain_loop(fixed(recogniser, setting), trace)
     assert [made.context for _, made in steps] == [names[answer] for answer in answers]

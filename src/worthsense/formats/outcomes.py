@@ -1,6 +1,7 @@
 """The outcome table: for each step, the true context and each setting's answer."""
 
 import logging
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,6 +27,7 @@ from worthsense.progress import Progress, quietly
 from worthsense.samples import Bools, Floats, Ints
 
 STEPS_FILE, SETTINGS_FILE, ABOUT_FILE = "steps.csv", "settings.csv", "table.json"
+CONFIDENCES_FILE = "confidences.csv"
 MAX_CONTEXTS = 250
 BLANK = -1
 _VERSION = 1
@@ -162,6 +164,7 @@ def read_outcomes(folder: Path, progress: Progress = quietly) -> OutcomeTable:
         modes={sensor: [of[name] for name in columns] for sensor, of in modes.items()},
         step_s=about.step_s,
         simulated=about.simulated,
+        confidences=_read_confidences(folder / CONFIDENCES_FILE, list(columns), len(starts)),
     )
 
 
@@ -179,6 +182,36 @@ def write_outcomes(table: OutcomeTable, folder: Path) -> None:
             table.starts.cumsum().tolist(), table.truth, table.answers, strict=True
         ):
             write((segment, names[truth], *names[answers]))
+    if table.confidences is not None:
+        with sheet_writer(folder / CONFIDENCES_FILE, ("step", *table.settings)) as write:
+            for step, row in enumerate(table.confidences, start=1):
+                write((step, *("" if math.isnan(p) else round(p, 2) for p in row.tolist())))
+
+
+def _read_confidences(path: Path, settings: list[str], steps: int) -> Floats | None:
+    if not path.exists():
+        return None
+    with open_sheet(
+        path, lambda names: "step" in names, "a column 'step' and one for each setting"
+    ) as sheet:
+        if missing := [name for name in settings if plain_name(name) not in sheet.names]:
+            raise InputError(f"{path}: has no column for {listing(missing)}")
+        columns = [
+            sheet.header.index(name)
+            if name in sheet.header
+            else sheet.names.index(plain_name(name))
+            for name in settings
+        ]
+        blocks = []
+        for block in sheet.blocks():
+            numbers = [block.numbers(column).astype(np.float32) for column in columns]
+            for column, shares in zip(columns, numbers, strict=True):
+                block.refuse((shares < 0) | (shares > 1), column, "is not a share from 0 to 1")
+            blocks.append(np.column_stack(numbers))
+    confidences = np.concatenate(blocks)
+    if len(confidences) != steps:
+        raise InputError(f"{path}: has {len(confidences)} steps, and {STEPS_FILE} has {steps}")
+    return confidences
 
 
 def _read_about(path: Path) -> _About:

@@ -50,5 +50,6 @@ def joint_chance(
 
 
 def log_odds(probabilities: Floats) -> Floats:
+    probabilities = probabilities.astype(float).round(2)  # as an outcome table stores them
     odds: Floats = np.log((probabilities + _SURE) / (1 + _SURE - probabilities))
     return odds

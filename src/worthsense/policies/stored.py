@@ -68,6 +68,12 @@ class PolicyFile(Strict, ABC):
         policy.restart()
         return policy
 
+    def contexts_beside(self, contexts: Sequence[str]) -> tuple[str, ...]:
+        """These, and then the policy's others: it may believe in one that a table never shows."""
+        if not set(self.contexts) & set(contexts):
+            raise self.other_contexts(contexts)
+        return tuple(dict.fromkeys((*contexts, *self.contexts)))
+
     def capped(self, sleep_steps: Ints) -> Ints:
         """Each family passes its sleeps through this."""
         longest_steps = self.safety.longest_sleep_steps if self.safety else None

@@ -82,7 +82,7 @@ def _always_on(daemon: Daemon, person: Person) -> Score:
     """The same day and recogniser with every sensor on throughout."""
     recogniser = daemon.engines[DEFAULT_TASK].recogniser
     name, trained = max(recogniser.settings.items(), key=lambda each: len(each[1].modes))
-    answers = fixed_answers(person, replace(recogniser, settings={name: trained}))[:, 0]
+    answers = fixed_answers(person, replace(recogniser, settings={name: trained})).contexts[:, 0]
     contexts, current_ma = (
         (*recogniser.contexts, UNKNOWN),
         daemon.currents.running_ma(trained.modes),

@@ -106,8 +106,9 @@ def replay_table(table: OutcomeTable, policy_file: str | None, on_step: OnStep) 
     else:
         stored = load_policy(Path(policy_file))
     with concerning(policy_file):
-        policy = stored.build(table.contexts, table.settings, table.step_s)
-    settings, contexts = (*table.settings, SLEEP), (*table.contexts, UNKNOWN)
+        known = stored.contexts_beside(table.contexts)
+        policy = stored.build(known, table.settings, table.step_s)
+    settings, contexts = (*table.settings, SLEEP), (*known, UNKNOWN)
     labels: Sequence[str | None] = (*table.contexts, None)
     segments = table.starts.cumsum().tolist()
     for segment, truth, moves in zip(segments, table.truth, roll_out(policy, table), strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,6 +49,17 @@ class Features:
         return cls(present, np.hstack([part.values[present[part.present]] for part in parts]))
 
 
+class Answers(NamedTuple):
+    """Both are [steps, settings]."""
+
+    contexts: Ints
+    confidences: Floats
+
+    @classmethod
+    def blank(cls, *shape: int) -> "Answers":
+        return cls(np.full(shape, BLANK, np.int16), np.full(shape, np.nan, np.float32))
+
+
 def sweep(
     recording: Recording,
     sensors: Mapping[str, Sensor],
@@ -77,10 +89,10 @@ def sweep(
 
 def fixed_answers(
     recording: Recording, recogniser: Recogniser, wanted: Bools | None = None
-) -> Ints:
-    """[steps, settings]: what each setting answers, for the `wanted` steps or else for all."""
+) -> Answers:
+    """What each setting answers, for the `wanted` steps or else for all."""
     settings, recipe = recogniser.settings.values(), recogniser.recipe
-    answers = np.full((recording.step_count(recipe.step_s), len(settings)), BLANK, np.int16)
+    answers = Answers.blank(recording.step_count(recipe.step_s), len(settings))
     modes = [trained.modes for trained in settings]
     for steps, readings in sweep(recording, recogniser.sensors, modes, recipe, wanted):
         by_channel = {key: Features.of(each, key[1], recipe) for key, each in readings.items()}
@@ -88,7 +100,8 @@ def fixed_answers(
             features = Features.for_setting(trained.modes, by_channel)
             if features.present.any():
                 probabilities = trained.classifier.probabilities(features.values)
-                answers[steps[features.present], column] = probabilities.argmax(axis=1)
+                answers.contexts[steps[features.present], column] = probabilities.argmax(axis=1)
+                answers.confidences[steps[features.present], column] = probabilities.max(axis=1)
     return answers
 
 

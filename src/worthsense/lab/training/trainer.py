@@ -21,7 +21,7 @@ from worthsense.progress import Progress, quietly
 from worthsense.recognition.recogniser import Recogniser, Trained
 from worthsense.recording import Recording
 from worthsense.samples import Ints
-from worthsense.sim.sweep import Features, fixed_answers
+from worthsense.sim.sweep import Answers, Features, fixed_answers
 
 MIN_LABELLED_STEPS = 2 * FOLDS
 _ALL_FOLDS = -1
@@ -81,8 +81,9 @@ def train(
         )
         for recording, own_folds in zip(recordings, folds, strict=True)
     )
-    answers = np.concatenate(cores.run(jobs, "cross-validating", len(recordings)))
-    table = _with_stand_ins(replace(table, answers=answers), plan)
+    parts = cores.run(jobs, "cross-validating", len(recordings))
+    answers, confidences = map(np.concatenate, zip(*parts, strict=True))
+    table = _with_stand_ins(replace(table, answers=answers, confidences=confidences), plan)
     return Training(_ranked(recogniser(_ALL_FOLDS), table), table, validation)
 
 
@@ -148,14 +149,15 @@ def _fit_job(examples: Examples, plan: Plan, name: str, held_out: int, context_c
 
 def _held_out_answers(
     recording: Recording, plan: Plan, folds: Ints, recognisers: Mapping[int, Recogniser]
-) -> Ints:
-    answers = np.full((len(folds), len(plan.settings)), BLANK, np.int16)
+) -> Answers:
+    answers = Answers.blank(len(folds), len(plan.settings))
     for fold, recogniser in recognisers.items():
         columns = [list(plan.settings).index(name) for name in recogniser.settings]
         held_out = folds == fold
-        answers[np.ix_(held_out, columns)] = fixed_answers(recording, recogniser, held_out)[
-            held_out
-        ]
+        for whole, part in zip(
+            answers, fixed_answers(recording, recogniser, held_out), strict=True
+        ):
+            np.asarray(whole)[np.ix_(held_out, columns)] = np.asarray(part)[held_out]
     return answers
 
 

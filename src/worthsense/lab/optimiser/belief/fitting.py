@@ -129,7 +129,7 @@ def _confidence(steps: _Steps, confidences: Floats | None) -> tuple[Floats, Floa
         return usual, trust
     for setting, answers in enumerate(steps.answers.T):
         given = ~np.isnan(confidences[:, setting]) & (answers < steps.contexts)
-        odds, answers = log_odds(confidences[given, setting].astype(float)), answers[given]
+        odds, answers = log_odds(confidences[given, setting]), answers[given]
         right, times = answers == steps.truth[given], np.bincount(answers, None, usual.shape[1])
         usual[setting] = np.bincount(answers, odds, len(times)) / np.maximum(times, 1)
         precision = ((np.bincount(answers, right, len(times)) + 1) / (times + 2))[answers]

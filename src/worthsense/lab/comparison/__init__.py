@@ -1,0 +1,1 @@
+"""The methods and plain baselines, side by side on steps that they have not seen."""

@@ -1,0 +1,102 @@
+"""What can be compared: anything that offers policies, with forecasts, for a table."""
+
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from worthsense.formats.outcomes import OutcomeTable
+from worthsense.lab.optimiser.family import Search, longest_sleep_for
+from worthsense.lab.optimiser.front import optimize
+from worthsense.lab.optimiser.objectives import accuracy, non_dominated
+from worthsense.lab.optimiser.scoring import replay
+from worthsense.policies.base import ASLEEP, NO_ANSWER, NO_CONTEXT, Policy
+from worthsense.policies.static import StaticFile
+from worthsense.policies.stored import PolicyFile
+from worthsense.samples import Floats, Ints
+
+FIXED, FIXED_DUTY, IDLE_RULE = "fixed setting", "fixed duty cycle", "slow down when idle"
+_IDLE_STEPS = (2, 5, 15, 60)
+_SLEEPS, _MOST_SETTINGS = 10, 16
+
+
+class Offer(NamedTuple):
+    accuracy: Floats
+    current_ma: Floats
+    policy: Callable[[int], Policy]  # one of them, as a batch of one
+
+
+Contender = Callable[[OutcomeTable], Offer]
+
+
+def offer_of(
+    table: OutcomeTable, files: Sequence[PolicyFile], forecasts: Sequence[tuple[float, float]]
+) -> Offer:
+    shares, current_ma = np.array(forecasts).T
+    return Offer(
+        shares, current_ma, lambda n: files[n].build(table.contexts, table.settings, table.step_s)
+    )
+
+
+def method(name: str) -> Contender:
+    """`worthsense optimize --method NAME`, with its defaults and its audits."""
+
+    def contender(table: OutcomeTable) -> Offer:
+        search = Search(longest_sleep_steps=longest_sleep_for(table, None))
+        points = optimize(table, name, search).points
+        forecasts = [(point.accuracy, point.current_ma) for point in points]
+        return offer_of(table, [point.policy for point in points], forecasts)
+
+    return contender
+
+
+def fixed(table: OutcomeTable) -> Offer:
+    files = [StaticFile(contexts=table.contexts, setting=name) for name in table.settings]
+    return offer_of(table, files, [*zip(table.fixed_accuracy(), table.current_ma, strict=False)])
+
+
+def fixed_duty(table: OutcomeTable) -> Offer:
+    return _slowing(table, (0,))
+
+
+def idle_rule(table: OutcomeTable) -> Offer:
+    return _slowing(table, _IDLE_STEPS)
+
+
+BASELINES: dict[str, Contender] = {FIXED_DUTY: fixed_duty, IDLE_RULE: idle_rule}
+
+
+def _slowing(table: OutcomeTable, idle_steps: Sequence[int]) -> Offer:
+    front = non_dominated(np.column_stack([-table.fixed_accuracy(), table.current_ma[:-1]]))
+    sleeps = np.unique(np.geomspace(1, longest_sleep_for(table, None) + 1, _SLEEPS).round()) - 1
+    rules = np.array([*product(front[-_MOST_SETTINGS:], idle_steps, sleeps)], np.int64)
+    replayed = replay(IdleRule(*rules.T), table).performance()
+    return Offer(accuracy(replayed), replayed.current_ma, lambda n: IdleRule(*rules[[n]].T))
+
+
+class IdleRule(Policy):
+    """Reads at every step, until the answer has been the same for `idle_steps`; then it sleeps
+    between readings, until the answer changes. With no idle steps, that is a fixed duty cycle."""
+
+    def __init__(self, settings: Ints, idle_steps: Ints, sleep_steps: Ints) -> None:
+        self.size, self._settings = len(settings), settings
+        self._idle_steps, self._sleep_steps = idle_steps, sleep_steps
+
+    def restart(self) -> None:
+        self._contexts: Ints = np.full(self.size, NO_CONTEXT)
+        self._same_steps, self._sleep_left = np.zeros((2, self.size), np.int64)
+
+    def choose(self) -> Ints:
+        return np.where(self._sleep_left > 0, ASLEEP, self._settings)
+
+    def observe(self, answers: Ints, confidences: Floats | None = None) -> Ints:
+        held = answers == NO_ANSWER
+        self._same_steps = (self._same_steps + 1) * (held | (answers == self._contexts))
+        self._contexts = np.where(held, self._contexts, answers)
+        sleep_steps = self._sleep_steps * (self._same_steps >= self._idle_steps)
+        self._sleep_left = np.where(held, self._sleep_left - 1, sleep_steps)
+        return self._contexts
+
+    def reason(self, contexts: Sequence[str]) -> str:
+        return f"the answer has been the same for {self._same_steps[0]} steps"
