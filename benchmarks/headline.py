@@ -70,11 +70,14 @@ def main():
         )
         gains.append(found.mean_needed_ma(peer) / found.mean_needed_ma(OURS))
         ours = found.curves[OURS]
+        flattery = np.mean(ours.forecast_accuracy - ours.accuracy)
         print(
-            f"{folder.name}: best fixed {found.best_fixed_accuracy:.1%}; sleep {found.sleep_ma:g} mA;",
-            "; ".join(f"{name} {found.mean_needed_ma(name):.2f} mA" for name in found.curves),
-            f"| gain {gains[-1]:.2f}x",
-            f"| forecast off by {100 * np.mean(ours.forecast_accuracy - ours.accuracy):+.1f} points",
+            f"{folder.name}: best fixed {found.best_fixed_accuracy:.1%}",
+            f"sleep {found.sleep_ma:g} mA",
+            *(f"{name} {found.mean_needed_ma(name):.2f} mA" for name in found.curves),
+            f"gain {gains[-1]:.2f}x",
+            f"forecast off by {100 * flattery:+.1f} points",
+            sep="; ",
             flush=True,
         )
     print(

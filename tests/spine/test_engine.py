@@ -8,9 +8,12 @@ import pytest
 from worthsense.engine import Engine
 from worthsense.errors import InputError
 from worthsense.formats.trace import Trace
+from worthsense.lab.optimiser.family import Search
+from worthsense.lab.optimiser.front import optimize
 from worthsense.modes import OFF
 from worthsense.policies.rollout import roll_out
 from worthsense.policies.static import StaticFile
+from worthsense.policies.stored import Forecast, Safety
 from worthsense.policies.table import TableFile
 from worthsense.samples import to_ns
 from worthsense.sim.person import Person
@@ -78,19 +81,27 @@ async def test_the_daemon_decides_as_a_plain_loop_does(recogniser, trace, policy
     assert len({setting for setting, _, _ in records}) >= 4
 
 
-def test_the_outcome_table_decides_so_too_where_no_mode_has_memory(training, recogniser, trace):
+@pytest.mark.parametrize("family", ["table", "belief"])
+def test_the_outcome_table_decides_so_too_where_no_mode_has_memory(
+    training, recogniser, trace, family
+):
     columns = [list(recogniser.settings).index(name) for name in training.table.settings]
-    answers = fixed_answers(trace, recogniser).contexts[:, columns]
-    table = replace(training.table, answers=answers, starts=np.arange(len(answers)) == 0)
-    policy = without_memory(recogniser).build(table.contexts, table.settings, table.step_s)
+    answers, confidences = (each[:, columns] for each in fixed_answers(trace, recogniser))
+    starts = np.arange(len(answers)) == 0
+    table = replace(training.table, answers=answers, confidences=confidences, starts=starts)
+    file = without_memory(recogniser)
+    if family == "belief":
+        simple = [table.settings.index(name) for name in ("flag", "slow", "fast")]
+        points = optimize(training.table.take_settings(simple), family, Search(effort=0.1)).points
+        file = points[len(points) // 2].policy
     settings = (*table.settings, "sleep")
     from_table = [
         (settings[moves.settings[0]], table.contexts[moves.contexts[0]])
-        for moves in roll_out(policy, table)
+        for moves in roll_out(file.build(table.contexts, table.settings, table.step_s), table)
     ]
-    steps = plain_loop(Engine(recogniser, without_memory(recogniser)), trace)
+    steps = plain_loop(Engine(recogniser, file), trace)
     assert from_table == [(made.setting, made.context) for _, made in steps]
-    assert {setting for setting, _ in from_table} == {"sleep", "slow", "fast", "flag"}
+    assert len({setting for setting, _ in from_table}) >= 3
 
 
 @pytest.mark.parametrize("setting", ["glance", "located", "pulse"])
@@ -147,3 +158,17 @@ def test_a_policy_made_for_something_else_is_refused(recogniser, changes, cause)
     policy = StaticFile(**{"contexts": recogniser.contexts, "setting": "slow"} | changes)
     with pytest.raises(InputError, match=cause):
         Engine(recogniser, policy)
+
+
+def test_audits_that_disagree_raise_one_warning(recogniser, caplog):
+    policy = table_policy(
+        recogniser, "fast", still=("fast", 900), walking=("fast", 900), vehicle=("fast", 900)
+    )
+    safety = Safety(longest_sleep_steps=900, audit_setting="located", audit_every_steps=4)
+    forecast = Forecast(accuracy=0.9, current_ma=30, agreement=0.9)
+    engine = Engine(recogniser, policy.model_copy(update={"safety": safety, "forecast": forecast}))
+    audits = [made for _, made in plain_loop(engine, Person(1, 4000)) if made.agreed is not None]
+    assert {made.reason for made in audits} == {"an audit with all sensors on"}
+    assert audits[0].agreed
+    assert caplog.text.count("activity: only") == 1
+    assert "the recogniser no longer fits" in caplog.text

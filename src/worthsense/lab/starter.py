@@ -8,8 +8,11 @@ from worthsense import starter
 from worthsense.currents import DEFAULT_PROFILE, Currents, load_profile
 from worthsense.formats.atomic import staged
 from worthsense.formats.documents import write_json
+from worthsense.formats.outcomes import OutcomeTable
 from worthsense.lab.optimiser.choice import Wish, choose
+from worthsense.lab.optimiser.family import Search
 from worthsense.lab.optimiser.front import optimize
+from worthsense.lab.optimiser.objectives import Objectives
 from worthsense.lab.training.plan import Plan
 from worthsense.lab.training.trainer import train
 from worthsense.labels import DEFAULT_TASK
@@ -23,7 +26,11 @@ from worthsense.sim.person import Person
 # Far from the small seeds that the demo and users pick, so that those people are unseen.
 SEEDS = range(1000, 1015)
 STEP_S = 5.0
-POINTS_GIVEN_UP = dict(zip(starter.POLICIES, (4.0, 1.0, 0.1), strict=True))
+# Points of balanced accuracy given up, and the longest sleep in steps. Real people change what they
+# do more often than the simulated ones, so the sleeps are shorter than these would allow.
+_THRIFT = dict(zip(starter.POLICIES, ((4.0, 12), (1.0, 3), (0.2, 0)), strict=True))
+# Most of a day is spent still, and plain accuracy would neglect the rest.
+_OBJECTIVES = Objectives.of("balanced-accuracy", "mean")
 
 # Below 10 Hz the harmonics of a gait alias, in ways that a simulator cannot foresee.
 _SLOW, _FAST = Mode.parse("10hz"), Mode.parse("50hz")
@@ -34,15 +41,23 @@ def rebuild(folder: Path = starter.FOLDER, progress: Progress = quietly) -> None
     people = [Person(seed) for seed in SEEDS]
     plan = _plan({name: people[0].sensors[name] for name in people[0].rates_hz})
     training = train(people, plan, progress)
-    sets = [set(kinds) for size in (1, 2, 3) for kinds in combinations(_MIXED, size)]
     with staged(folder) as scratch:
         save_recogniser(training.recogniser, scratch)
-        for kinds in progress([*sets, {Kind.WIFI}], "optimising", len(sets) + 1):
-            usable = [n for n, each in enumerate(plan.settings.values()) if each.keys() <= kinds]
-            front = optimize(training.table.take_settings(usable), "table")
-            for name, points in POINTS_GIVEN_UP.items():
-                path = starter.policy_path(scratch, name, kinds)
-                write_json(path, choose(front, Wish(give_up_points=points)).point.policy)
+        write_policies(training.table, scratch, progress)
+
+
+def write_policies(table: OutcomeTable, folder: Path, progress: Progress = quietly) -> None:
+    sets = [set(kinds) for size in (1, 2, 3) for kinds in combinations(_MIXED, size)]
+    used = [
+        {sensor for sensor, modes in table.modes.items() if modes[setting] != str(OFF)}
+        for setting in range(len(table.settings))
+    ]
+    for kinds in progress([*sets, {Kind.WIFI}], "optimising", len(sets) + 1):
+        usable = table.take_settings([n for n, sensors in enumerate(used) if sensors <= kinds])
+        for name, (points, sleep_steps) in _THRIFT.items():
+            front = optimize(usable, "belief", Search(_OBJECTIVES, longest_sleep_steps=sleep_steps))
+            policy = choose(front, Wish(give_up_points=points)).point.policy
+            write_json(starter.policy_path(folder, name, kinds), policy)
 
 
 def _plan(sensors: dict[str, Sensor]) -> Plan:
