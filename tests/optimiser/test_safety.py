@@ -91,5 +91,5 @@ def test_chance_seldom_warns_and_a_real_fall_soon_does():
             agreement.add(agreed)
         return agreement.warning is not None
 
-    assert np.mean([warnings(0.85) for _ in range(500)]) < 0.01
+    assert np.mean([warnings(0.85) for _ in range(500)]) < 0.03
     assert np.mean([warnings(0.45) for _ in range(500)]) > 0.9

@@ -29,7 +29,9 @@ CASES = {
 
 @pytest.fixture
 def folder(tmp_path, sim_traces, model):
-    shutil.copytree(sim_traces, tmp_path / "traces")
+    shutil.copytree(
+        sim_traces, tmp_path / "traces", ignore=shutil.ignore_patterns("*-shm", "*-wal")
+    )
     shutil.copytree(model, tmp_path / "model")
     (tmp_path / "policy.json").write_text(json.dumps(POLICY))
     (tmp_path / "config.yaml").write_text("sensors: {gps: {driver: sim, modes: [off, on]}}")

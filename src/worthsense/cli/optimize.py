@@ -52,7 +52,8 @@ def optimize(
     Args:
         outcomes: A folder with an outcome table.
         out: The folder for `front.csv`, `front.svg`, the policies and `chosen.json`.
-        method: Fixed settings, a setting for each context, or that with sleeps.
+        method: Fixed settings, a setting for each context, that with sleeps, or a policy that
+            keeps a probability for each context. `auto` cross-validates the last two.
         forecast: Replay with an interval, or the uncorrected figures of a model.
         quality: What to make best. `delay` is the steps until a change is noticed.
         energy: What to make least: the mean current, or the busiest sensor's share of time.

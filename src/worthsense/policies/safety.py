@@ -73,25 +73,21 @@ class Agreement:
     """The recent audits, and whether they fall short of the forecast by more than chance."""
 
     def __init__(self, expected: float | None) -> None:
-        self.expected = expected
+        self._expected = expected
+        self.warning: str | None = None
         self._recent: deque[bool] = deque(maxlen=_RECENT_AUDITS)
 
     def add(self, agreed: bool) -> None:
         self._recent.append(agreed)
-
-    @property
-    def share(self) -> float | None:
-        return sum(self._recent) / len(self._recent) if self._recent else None
-
-    @property
-    def warning(self) -> str | None:
-        share, count = self.share, len(self._recent)
-        if self.expected is None or share is None or count < _FEWEST_AUDITS:
-            return None
-        usual = max(self.expected - _SLACK, 0.0)
-        if share >= usual - _STANDARD_ERRORS * (usual * (1 - usual) / count) ** 0.5:
-            return None
-        return (
-            f"only {share:.0%} of the last {count} audits agreed with the reported context, and "
-            f"{self.expected:.0%} should; the recogniser no longer fits, so train it anew"
-        )
+        share, count = sum(self._recent) / len(self._recent), len(self._recent)
+        if self._expected is None or count < _FEWEST_AUDITS:
+            return
+        usual = max(self._expected - _SLACK, 0.0)
+        # Once raised, the warning stays until agreement is back to the usual.
+        margin = 0 if self.warning else _STANDARD_ERRORS * (usual * (1 - usual) / count) ** 0.5
+        self.warning = None
+        if share < usual - margin:
+            self.warning = (
+                f"only {share:.0%} of the last {count} audits agreed with the reported context, "
+                f"and {self._expected:.0%} should; the recogniser no longer fits, so train it anew"
+            )

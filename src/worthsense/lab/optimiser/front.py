@@ -7,9 +7,8 @@ import numpy as np
 
 from worthsense.errors import InputError, listing
 from worthsense.formats.outcomes import OutcomeTable
-from worthsense.lab.optimiser.markov import MAX_CYCLE_STEPS
 from worthsense.lab.optimiser.auto import is_clearly_better
-from worthsense.lab.optimiser.belief.family import belief_family, why_no_belief
+from worthsense.lab.optimiser.belief.family import belief_family
 from worthsense.lab.optimiser.family import Candidates, Family, ForecastName, Search
 from worthsense.lab.optimiser.forecast import (
     Forecasts,
@@ -19,6 +18,7 @@ from worthsense.lab.optimiser.forecast import (
     try_on_folds,
 )
 from worthsense.lab.optimiser.guarding import agreements, guarded
+from worthsense.lab.optimiser.markov import MAX_CONTEXTS, MAX_CYCLE_STEPS
 from worthsense.lab.optimiser.objectives import (
     ACCURACY,
     ACCURACY_SHARE,
@@ -82,16 +82,20 @@ def optimize(table: OutcomeTable, method: str = "auto", search: Search | None = 
         return _front(candidates, forecasts, table, search)
     if method != "auto":
         return _replayed_front(FAMILIES[method], table, search)
-    family, trials = duty_family, try_on_folds(guarded(duty_family), table, search)
-    if not why_no_belief(table, search):
-        belief_trials = try_on_folds(guarded(belief_family), table, search)
-        if not is_clearly_better(trials, belief_trials, search.objectives):
-            family, trials = belief_family, belief_trials
-    chosen = _replayed_front(family, table, search, trials)
+    chosen = _best_family_front(table, search)
     # Where a fixed setting does as well, it is the simpler thing to run.
     points = (*_replayed_front(static_family, table, search).points, *chosen.points)
     costs = search.objectives.costs(np.array([(point.quality, point.energy) for point in points]))
     return replace(chosen, points=tuple(points[each] for each in non_dominated(costs).tolist()))
+
+
+def _best_family_front(table: OutcomeTable, search: Search) -> Front:
+    if len(table.contexts) > MAX_CONTEXTS:
+        return _replayed_front(belief_family, table, search)
+    duty, belief = (try_on_folds(guarded(f), table, search) for f in (duty_family, belief_family))
+    if is_clearly_better(duty, belief, search.objectives):
+        return _replayed_front(duty_family, table, search, duty)
+    return _replayed_front(belief_family, table, search, belief)
 
 
 def _replayed_front(

@@ -10,12 +10,12 @@ from worthsense.lab.optimiser.belief.actions import actions_for
 from worthsense.lab.optimiser.belief.fitting import fit_model
 from worthsense.lab.optimiser.belief.planning import plan
 from worthsense.lab.optimiser.family import Candidates, Search
+from worthsense.lab.optimiser.markov import MAX_CYCLE_STEPS
 from worthsense.lab.optimiser.objectives import ACCURACY
 from worthsense.policies.belief import BeliefPolicy
 from worthsense.policies.belief_file import MAX_CONTEXTS, BeliefFile
 from worthsense.samples import Floats, Ints
 
-MAX_SLEEP_STEPS = 10_000
 _MOST_SETTINGS = 5
 _PRICES, _FEWEST_PRICES = 32, 14
 # In right steps for one step of the dearest setting that is used.
@@ -23,8 +23,7 @@ _HIGHEST_PRICE, _LOW_PRICE = 10, 0.01
 
 
 def belief_family(table: OutcomeTable, search: Search) -> Candidates:
-    if problem := why_no_belief(table, search):
-        raise InputError(f"{problem}; use --method duty")
+    _check(table, search)
     worth = _worth(table, search)
     used = _shortlist(table, worth)
     table = table.take_settings(used.tolist())
@@ -50,14 +49,19 @@ def belief_family(table: OutcomeTable, search: Search) -> Candidates:
     )
 
 
-def why_no_belief(table: OutcomeTable, search: Search) -> str | None:
+def _check(table: OutcomeTable, search: Search) -> None:
     if search.forecast != "replay":
-        return f"the {search.forecast} model has no forecast for belief policies"
-    if len(table.contexts) > MAX_CONTEXTS:
-        return f"belief policies take up to {MAX_CONTEXTS} contexts, not {len(table.contexts)}"
-    if search.longest_sleep_steps + table.warmup_steps.max() > MAX_SLEEP_STEPS:
-        return f"belief policies plan sleep and warm-up of up to {MAX_SLEEP_STEPS} steps"
-    return None
+        raise InputError(
+            f"the {search.forecast} model has no forecast for belief policies; use --method table"
+        )
+    if (count := len(table.contexts)) > MAX_CONTEXTS:
+        raise InputError(
+            f"belief policies take up to {MAX_CONTEXTS} contexts, not {count}; use --method static"
+        )
+    if (steps := search.longest_sleep_steps + table.warmup_steps.max() + 1) > MAX_CYCLE_STEPS:
+        raise InputError(
+            f"a sleep and a warm-up take {steps} steps; the limit is {MAX_CYCLE_STEPS}"
+        )
 
 
 def _worth(table: OutcomeTable, search: Search) -> Floats:
