@@ -132,6 +132,8 @@ class Currents:
         """Reads a rate off the line through the nearest measured ones; wake on motion is 0 Hz."""
         if mode == CACHED and (scan := frozenset({(key, ON)})) in self._measured_ma:
             return self._measured_ma[scan]  # no saving is claimed until it is measured
+        if key == Kind.PRESENCE:
+            return 0.0  # a glance every 15 s, which the shipped profile knows nothing of
         rates = sorted(
             (alone.rate_hz, current_ma)
             for modes, current_ma in self._measured_ma.items()

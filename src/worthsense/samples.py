@@ -27,6 +27,7 @@ class Kind(StrEnum):
     TIME_OF_DAY = "time_of_day"
     METER = "meter"
     BATTERY = "battery"
+    PRESENCE = "presence"
 
 
 # These watch the device, not the person: always on, and never part of a setting.
@@ -41,6 +42,7 @@ CHANNELS: dict[Kind, tuple[str, ...]] = {
     Kind.TIME_OF_DAY: ("since_midnight_s", "weekday"),  # Monday is 0
     Kind.METER: ("current_ma",),  # a refused reading, such as an overload, is NaN
     Kind.BATTERY: ("level_share", "charging", "power_mw"),
+    Kind.PRESENCE: ("active",),  # 1 or 0, for the time since the row before
 }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from worthsense.sim.emulators import bluez, chips, meters, receivers, sysfs, wifi
+from worthsense.sim.emulators import bluez, chips, desktop, meters, receivers, sysfs, wifi
 from worthsense.sim.emulators.rig import Emulator
 from worthsense.sim.emulators.serial_accelerometers import Arduino, WitMotion
 
@@ -30,4 +30,10 @@ CATALOGUE: dict[str, Callable[[], Emulator]] = {
     "ina226": chips.Ina226,
     "hwmon": sysfs.Hwmon,
     "power_supply": sysfs.Battery,
+    "desktop_input-x11": desktop.XServer,
+    "desktop_input-wayland": desktop.Compositor,
+    "desktop_input-gnome": desktop.Mutter,
+    "process": desktop.Processes,
+    "webcam": desktop.Camera,
+    "microphone": desktop.SoundCard,
 }
