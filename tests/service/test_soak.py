@@ -63,5 +63,5 @@ def test_mishaps_lose_nothing_uncounted(forks, mosquitto, tmp_path):
     assert result.logged_mwh == pytest.approx(result.stepped_mwh, rel=1e-9)
     assert result.largest_log_bytes <= 4 * 2**20
     # The least of several looks, since a full disk holds steps in memory for a while.
-    assert min(result.blocks[-8:]) < 1.05 * min(result.blocks[4:12])
+    assert min(result.blocks[-8:]) < 1.02 * min(result.blocks[4:12])
     assert result.peak_mib[-1] < result.peak_mib[10] + 5

@@ -11,8 +11,10 @@ from worthsense.daemon.assembly import supervise
 from worthsense.daemon.supervisor import Supervisor
 from worthsense.drivers.base import DeviceLost, DeviceUnavailable, Hookup
 from worthsense.drivers.clock import Clock
-from worthsense.samples import Samples, to_ns
+from worthsense.samples import MONITORS, Samples, to_ns
 from worthsense.sim.drivers import SimDriver, SimOptions
+from worthsense.sim.person import Person
+from worthsense.sim.playback import Playback
 
 # Each kind's longest spell. Spells of different kinds overlap freely.
 LONGEST_S = {
@@ -54,6 +56,8 @@ class Wiring:
 
     unplugged_ns: dict[str, int] = field(default_factory=dict)
     hanging_ns: dict[str, int] = field(default_factory=dict)
+    # If given, all sensors read this person, and not one of their own.
+    person: Person | None = None
 
     def supervise(
         self, file: ConfigFile, clock: Clock, currents: Currents, key: str
@@ -73,6 +77,10 @@ class _Unreliable(SimDriver):
     def __init__(self, options: SimOptions, hookup: Hookup, wiring: Wiring) -> None:
         super().__init__(options, hookup)
         self._wiring = wiring
+        if wiring.person:
+            self._person = wiring.person
+            if hookup.sensor.kind not in MONITORS:
+                self._playback = Playback(wiring.person, hookup.sensor.kind, hookup.sensor.warmup_s)
 
     def _is_unplugged(self) -> bool:
         return self.hookup.clock.now_ns() < self._wiring.unplugged_ns.get(self.hookup.name, 0)

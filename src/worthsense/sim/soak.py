@@ -24,7 +24,7 @@ from worthsense.daemon.log import EVER, LOG_FILE, SCHEMA
 from worthsense.daemon.record import StepRecord
 from worthsense.daemon.service import Service
 from worthsense.daemon.state import StateFolder
-from worthsense.samples import NS_PER_S, to_ns
+from worthsense.samples import DAY_S, NS_PER_S, to_ns
 from worthsense.sim.clock import DirectedClock
 from worthsense.sim.mishaps import Mishap, Wiring, schedule
 from worthsense.sim.person import Person
@@ -187,7 +187,14 @@ async def soak(
     config: Path, state: Path, broker: Address, seed: int, duration_s: float, each: int
 ) -> Soaked:
     """`config` has simulated sensors and one task. There are `each` mishaps of every kind."""
-    result, wiring, clock = Soaked(), Wiring(), DirectedClock(Person.start_wall_ns or 0)
+    # A person remembers each bout so far. Living it all now keeps that out of the memory's trend.
+    person = Person(seed, duration_s + DAY_S)
+    person.is_asleep(person.duration_ns)
+    result, wiring, clock = (
+        Soaked(),
+        Wiring(person=person),
+        DirectedClock(Person.start_wall_ns or 0),
+    )
     async with Relay(broker) as relay, connect(broker) as client:
         with StateFolder(state) as folder:
             file, features = ConfigFile.load(config), (*FEATURES, _Witness)
