@@ -1,8 +1,9 @@
 """Traces: one SQLite file for each unbroken recording, with samples in array chunks."""
 
+import json
 import re
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import Self
@@ -12,11 +13,12 @@ import numpy as np
 from worthsense.errors import InputError, listing
 from worthsense.formats.database import Schema
 from worthsense.labels import Span
-from worthsense.recording import Recording
+from worthsense.recording import FEATURES, FeatureGroup, Recording
 from worthsense.samples import CHANNELS, NS_PER_S, Kind, Samples
 
 SUFFIX = ".trace"
 _CHUNK_ROWS = 4096
+_MOSTLY = 0.7
 _SCHEMA = Schema(
     "trace",
     application_id=int.from_bytes(b"wsTR"),
@@ -25,6 +27,8 @@ _SCHEMA = Schema(
     CREATE TABLE about (person TEXT NOT NULL, simulated INTEGER NOT NULL, start_wall_ns INTEGER,
                         utc_offset_s INTEGER NOT NULL, duration_ns INTEGER NOT NULL);
     CREATE TABLE sensors (name TEXT PRIMARY KEY, kind TEXT NOT NULL, rate_hz REAL NOT NULL);
+    CREATE TABLE feature_groups (name TEXT PRIMARY KEY, columns TEXT NOT NULL,
+                                 step_ns INTEGER NOT NULL);
     CREATE TABLE chunks (sensor TEXT NOT NULL, first_ns INTEGER NOT NULL, last_ns INTEGER NOT NULL,
                          times BLOB NOT NULL, samples BLOB NOT NULL);
     CREATE INDEX chunks_by_time ON chunks (sensor, last_ns);
@@ -100,6 +104,26 @@ class TraceWriter:
                 (int(samples.t_ns[-1]) + max(1, round(period_ns)),),
             )
 
+    def add_features(
+        self, sensor: str, columns: Sequence[str], step_ns: int, samples: Samples
+    ) -> None:
+        """All the rows of one group of ready-made features. The trace ends with a whole step."""
+        if not len(samples):
+            return
+        duration_ns = max(self.duration_ns, (int(samples.t_ns[-1]) // step_ns + 1) * step_ns)
+        self.add(sensor, FEATURES, samples)
+        with _SCHEMA.explaining(self._path):
+            self._database.execute(
+                "INSERT INTO feature_groups VALUES (?, ?, ?)",
+                (sensor, json.dumps(columns), step_ns),
+            )
+            self._database.execute("UPDATE about SET duration_ns = ?", (duration_ns,))
+
+    @property
+    def duration_ns(self) -> int:
+        with _SCHEMA.explaining(self._path):
+            return int(self._database.execute("SELECT duration_ns FROM about").fetchone()[0])
+
     def label(self, task: str, spans: Iterable[Span]) -> None:
         with _SCHEMA.explaining(self._path):
             self._database.executemany(
@@ -113,6 +137,9 @@ class TraceWriter:
         intervals_ns = intervals_ns[intervals_ns > 0]
         if len(intervals_ns):
             regular_ns = intervals_ns[intervals_ns <= 5 * np.quantile(intervals_ns, 0.9)]
+            usual = np.abs(intervals_ns / np.median(intervals_ns) - 1) <= 0.5
+            # Where most are alike, the rest are lost samples and say nothing of the rate.
+            regular_ns = intervals_ns[usual] if usual.mean() > _MOSTLY else regular_ns
             count, total_ns = count + len(regular_ns), total_ns + int(regular_ns.sum())
             self._regular[sensor] = count, total_ns
         return total_ns / count if count else 0.0
@@ -125,6 +152,7 @@ class Trace(Recording):
         with _SCHEMA.explaining(path):
             about = self._query("SELECT * FROM about").fetchone()
             sensors = self._query("SELECT * FROM sensors ORDER BY rowid").fetchall()
+            groups = self._query("SELECT * FROM feature_groups").fetchall()
             self.tasks = tuple(task for (task,) in self._query("SELECT DISTINCT task FROM labels"))
         self._close()
         if not about or not sensors:
@@ -132,9 +160,25 @@ class Trace(Recording):
         self.person, simulated, self.start_wall_ns, self.utc_offset_s, self.duration_ns = about
         self.simulated = bool(simulated)
         super().__init__(
-            {name: Kind(kind) for name, kind, _ in sensors},
+            {name: FEATURES if kind == FEATURES else Kind(kind) for name, kind, _ in sensors},
             {name: rate_hz for name, _, rate_hz in sensors},
         )
+        for name, columns, step_ns in groups:
+            self.sensors[name] = FeatureGroup(
+                columns=tuple(json.loads(columns)), step_s=step_ns / NS_PER_S
+            )
+
+    def channels(self, sensor: str) -> tuple[str, ...]:
+        found = self.sensors[sensor]
+        return found.columns if isinstance(found, FeatureGroup) else CHANNELS[found.kind]
+
+    def chunks(self, sensor: str) -> Iterator[Samples]:
+        """All of a sensor's samples, a few thousand at a time."""
+        with _SCHEMA.explaining(self.path):
+            for times, values in self._query(
+                "SELECT times, samples FROM chunks WHERE sensor = ? ORDER BY last_ns", sensor
+            ):
+                yield self._unpacked(sensor, times, values)
 
     def spans(self, task: str, start_ns: int, end_ns: int) -> list[Span]:
         with _SCHEMA.explaining(self.path):
@@ -154,7 +198,6 @@ class Trace(Recording):
         self._close()
 
     def _load(self, sensor: str, start_ns: int, end_ns: int) -> tuple[int, int, Samples]:
-        kind = self.sensors[sensor].kind
         chunks, until_ns = [], 2**62
         with _SCHEMA.explaining(self.path):
             for first_ns, times, values in self._query(
@@ -166,9 +209,12 @@ class Trace(Recording):
                 if first_ns >= end_ns:
                     until_ns = first_ns
                     break
-                rows = np.frombuffer(values, _stored_type(kind)).reshape(-1, len(CHANNELS[kind]))
-                chunks.append(Samples(np.frombuffer(times, "<i8"), rows))
-        return start_ns, until_ns, Samples.join(chunks) if chunks else Samples.empty(kind)
+                chunks.append(self._unpacked(sensor, times, values))
+        return start_ns, until_ns, Samples.join(chunks or [self._unpacked(sensor, b"", b"")])
+
+    def _unpacked(self, sensor: str, times: bytes, values: bytes) -> Samples:
+        rows = np.frombuffer(values, _stored_type(self.sensors[sensor].kind))
+        return Samples(np.frombuffer(times, "<i8"), rows.reshape(-1, len(self.channels(sensor))))
 
     def _query(self, sql: str, *parameters: object) -> sqlite3.Cursor:
         # Opened on demand: a folder can hold more traces than a process may have files open.

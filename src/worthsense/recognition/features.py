@@ -12,6 +12,7 @@ import numpy as np
 
 from worthsense.modes import Mode
 from worthsense.recognition import motion
+from worthsense.recording import FEATURES
 from worthsense.samples import DAY_S, NS_PER_S, Floats, Ints, Kind, Samples
 
 METRES_PER_DEGREE = 111_195.0
@@ -33,6 +34,8 @@ class Recipe:
         # A working GPS without a fix does say something: the person is probably indoors.
         if not len(samples) and kind not in (Kind.GPS, Kind.ACCELEROMETER):
             return None
+        if kind == FEATURES:
+            return np.asarray(samples.values[-1])
         numbers = _READERS[kind](samples, self.portable)
         return np.array(numbers) if numbers else None
 

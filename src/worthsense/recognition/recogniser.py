@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields, replace
 from json import loads
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from worthsense.formats.documents import Strict, check_version, validated
 from worthsense.modes import ModeField, Sensor, Setting
 from worthsense.recognition.classifier import Classifier
 from worthsense.recognition.features import Recipe
+from worthsense.recording import FeatureGroup
 from worthsense.samples import Kind
 
 RECOGNISER_FILE = "recogniser.npz"
@@ -66,6 +68,11 @@ def match_sensors(wanted: Mapping[str, Sensor], offered: Mapping[str, Sensor]) -
     """For each wanted sensor, the offered one of that name, or else the only one of its kind."""
     names = {}
     for name, sensor in wanted.items():
+        if isinstance(sensor, FeatureGroup):
+            group = offered.get(name)
+            if isinstance(group, FeatureGroup) and group.columns == sensor.columns:
+                names[name] = name
+            continue
         alike = [other for other in offered if offered[other].kind is sensor.kind]
         rivals = sum(other.kind is sensor.kind for other in wanted.values())
         if name in alike:
@@ -76,8 +83,14 @@ def match_sensors(wanted: Mapping[str, Sensor], offered: Mapping[str, Sensor]) -
 
 
 class _StoredSensor(Strict):
-    kind: Kind
+    kind: Kind | Literal["features"]
     warmup_s: float
+    columns: tuple[str, ...] = ()
+
+    def sensor(self) -> Sensor:
+        if isinstance(self.kind, Kind):
+            return Sensor(self.kind, self.warmup_s)
+        return FeatureGroup(columns=self.columns)
 
 
 class _StoredSetting(Strict):
@@ -104,7 +117,11 @@ def save_recogniser(recogniser: Recogniser, folder: Path) -> None:
         step_s=recogniser.recipe.step_s,
         portable=recogniser.recipe.portable,
         sensors={
-            name: _StoredSensor(kind=sensor.kind, warmup_s=sensor.warmup_s)
+            name: _StoredSensor(
+                kind=sensor.kind,
+                warmup_s=sensor.warmup_s,
+                columns=sensor.columns if isinstance(sensor, FeatureGroup) else (),
+            )
             for name, sensor in recogniser.sensors.items()
         },
         settings={
@@ -148,6 +165,6 @@ def load_recogniser(folder: Path) -> Recogniser:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: empty, cut off or not a recogniser") from error
-    sensors = {name: Sensor(each.kind, each.warmup_s) for name, each in about.sensors.items()}
+    sensors = {name: each.sensor() for name, each in about.sensors.items()}
     recipe = Recipe(about.step_s, about.portable)
     return Recogniser(about.task, about.contexts, recipe, sensors, settings, about.profile)

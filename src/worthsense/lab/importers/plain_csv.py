@@ -1,5 +1,7 @@
 """Plain CSV: a row for each moment, with a time, sensor channels, and perhaps a label."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -18,10 +20,10 @@ from worthsense.lab.importers.columns import (
 )
 from worthsense.lab.importers.stretches import Rows, Stretches
 from worthsense.lab.importers.timestamps import Timestamps
-from worthsense.lab.importers.units import MPS2_PER_UNIT, acceleration_units
+from worthsense.lab.importers.units import MPS2_PER_UNIT, acceleration_units, gravity_in
 from worthsense.labels import UNKNOWN
 from worthsense.progress import Progress, quietly
-from worthsense.samples import CHANNELS, NS_PER_S, Floats, Ints, Kind
+from worthsense.samples import CHANNELS, GRAVITY_MPS2, NS_PER_S, Floats, Ints, Kind
 
 _LIMITS = {"lat": 90, "lon": 180, "bpm": 300} | dict.fromkeys("xyz", 1e6)
 
@@ -36,24 +38,44 @@ class CsvOptions:
     time_format: str | None = None
     rate_hz: float | None = None
     person: str | None = None
+    label: str | None = None
+    labels: str | None = None
+    zero_count: float | None = None
+    counts_per_g: float | None = None
+
+
+class LabelSpeller:
+    """Gives each label one spelling, which is its first unless `--labels` names it."""
+
+    def __init__(self, options: CsvOptions) -> None:
+        self._only = options.label
+        self._spellings = {"": "", UNKNOWN: ""}
+        for choice in options.labels.split(",") if options.labels else ():
+            code, equals, name = (part.strip() for part in choice.partition("="))
+            if not equals:
+                raise InputError(f"--labels: '{choice}' is not CODE=NAME, as in 1=walking")
+            self._spellings[code.casefold()] = name
+
+    def spelled(self, texts: list[str]) -> list[str]:
+        own = {t: self._spellings.setdefault(t.casefold(), t) for t in dict.fromkeys(texts)}
+        return [self._only] * len(texts) if self._only else list(map(own.__getitem__, texts))
 
 
 def import_csv(
     source: Path, folder: Path, task: str, options: CsvOptions, progress: Progress = quietly
-) -> None:
-    """`source` is a file, or a folder of them."""
+) -> list[str]:
+    """`source` is a file, or a folder of them. Gives notes on how they were read."""
     paths = [source]
     if source.is_dir():
         paths = sorted(p for p in source.iterdir() if p.name.lower().endswith((".csv", ".csv.gz")))
         if not paths:
             raise InputError(f"{source}: holds no .csv files")
-    for path in paths:
-        _import_file(path, folder, task, options, progress)
+    return [note for path in paths for note in _import_file(path, folder, task, options, progress)]
 
 
 def _import_file(
     path: Path, folder: Path, task: str, options: CsvOptions, progress: Progress
-) -> None:
+) -> list[str]:
     choices = parse_choices(options.columns)
 
     def is_header(names: list[str]) -> bool:
@@ -72,11 +94,43 @@ def _import_file(
         first = next(blocks)
         reader = _RowReader(first, columns, options)
         with Stretches(path, folder, task, reader.utc_offset_s) as stretches:
-            for block in progress(chain([first], blocks), f"importing {path.name}", None):
+            for block in progress(
+                chain([first], blocks), f"importing {path.name}", _block_count(first)
+            ):
                 stretches.add(reader.read(block))
             stretches.finish()
     if not reader.found_samples:
         raise InputError(f"{path}: the sensor columns are empty")
+    return reader.notes
+
+
+def _block_count(first: Block) -> int | None:
+    """Judged from the file's size."""
+    if first.path.suffix.lower() == ".gz":
+        return None
+    block_chars = sum(len("".join(column)) + len(column) for column in first.columns)
+    return math.ceil(first.path.stat().st_size / block_chars)
+
+
+def find_timestamps(
+    first: Block, columns: Mapping[str, Column], options: CsvOptions, has_acceleration: bool
+) -> Timestamps:
+    time, date = columns.get("time"), columns.get("date")
+    if time is None:
+        time, date = date, None
+    if time is None:
+        raise InputError(
+            f"{first.path}: found no time column; give --columns time=NAME, or --rate-hz"
+        )
+    dated_already = len(first.columns[time.position][0].strip().partition(":")[0]) > 2
+    return Timestamps(
+        first,
+        time.position,
+        None if date is None or dated_already else date.position,
+        unit=options.time_unit or time.unit,
+        pattern=options.time_format,
+        has_acceleration=has_acceleration,
+    )
 
 
 class _RowReader:
@@ -84,40 +138,28 @@ class _RowReader:
         self._columns, self._options = columns, options
         self._kinds = sensor_kinds(columns)
         self._units = options.units or (columns["x"].unit if "x" in columns else None)
-        self._units_checked = self.found_samples = False
-        self._spellings = {"": "", UNKNOWN: ""}
+        self._mps2_per_unit: float | None = None
+        self.found_samples = False
+        self.notes: list[str] = []
+        self._speller = LabelSpeller(options)
         self._rows_read = 0
-        self._times = None if options.rate_hz else self._timestamps(first)
+        self._times = (
+            None
+            if options.rate_hz
+            else find_timestamps(first, columns, options, Kind.ACCELEROMETER in self._kinds)
+        )
         self.utc_offset_s = self._times.utc_offset_s if self._times else None
 
     def read(self, block: Block) -> Rows:
         person = self._options.person
         people = self._texts(block, "person") if person is None else [person] * len(block.lines)
-        labels = [self._spellings.setdefault(t.casefold(), t) for t in self._texts(block, "label")]
+        labels = self._speller.spelled(self._texts(block, "label"))
         return Rows(
             np.array(block.lines),
             self._times_ns(block),
             {kind: self._values(block, kind) for kind in self._kinds},
             np.array(labels, object),
             np.array(people, object),
-        )
-
-    def _timestamps(self, first: Block) -> Timestamps:
-        time, date = self._columns.get("time"), self._columns.get("date")
-        if time is None:
-            time, date = date, None
-        if time is None:
-            raise InputError(
-                f"{first.path}: found no time column; give --columns time=NAME, or --rate-hz"
-            )
-        dated_already = len(first.columns[time.position][0].strip().partition(":")[0]) > 2
-        return Timestamps(
-            first,
-            time.position,
-            None if date is None or dated_already else date.position,
-            unit=self._options.time_unit or time.unit,
-            pattern=self._options.time_format,
-            has_acceleration=Kind.ACCELEROMETER in self._kinds,
         )
 
     def _times_ns(self, block: Block) -> Ints:
@@ -151,8 +193,18 @@ class _RowReader:
         values[missing] = np.nan
         self.found_samples |= not missing.all()
         if kind is Kind.ACCELEROMETER and not missing.all():
-            if not self._units_checked:
-                self._units = acceleration_units(values[~missing], self._units, block.path)
-                self._units_checked = True
-            values *= MPS2_PER_UNIT[str(self._units)]
+            values -= self._options.zero_count or 0
+            self._mps2_per_unit = self._mps2_per_unit or self._scale(values[~missing], block.path)
+            values *= self._mps2_per_unit
         return values
+
+    def _scale(self, values: Floats, path: Path) -> float:
+        options = self._options
+        if options.zero_count is None and not options.counts_per_g:
+            units = acceleration_units(values, self._units, path)
+            self.notes.append(f"accelerometer: read in {units}")
+            return MPS2_PER_UNIT[units]
+        counts_per_g = options.counts_per_g or gravity_in(values) or 1
+        acceleration_units(values / counts_per_g, "g", path)
+        self.notes.append(f"accelerometer: {path.name} is read at {counts_per_g:.4g} counts a g")
+        return GRAVITY_MPS2 / counts_per_g

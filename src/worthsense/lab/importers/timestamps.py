@@ -45,8 +45,7 @@ class Timestamps:
         self.utc_offset_s: int | None = None  # stays None unless the times are wall times
         if pattern or _LOOKS_LIKE_DATE.match(first.columns[column][0]):
             start = self._moment(first, 0)
-            offset = (start if start.tzinfo else start.astimezone()).utcoffset()
-            self.utc_offset_s = round(offset.total_seconds()) if offset else 0
+            self.utc_offset_s = offset_s(start if start.tzinfo else start.astimezone())
             return
         numbers = self._numbers(first)
         self._unit = unit or _guess_unit(numbers, has_acceleration, first)
@@ -106,6 +105,11 @@ class Timestamps:
             (self._iso_dates[text],) = set(readings.values())
             self._date_patterns = list(readings)
         return self._iso_dates[text]
+
+
+def offset_s(moment: datetime) -> int:
+    offset = moment.utcoffset()
+    return round(offset.total_seconds()) if offset else 0
 
 
 def _is_epoch(number: float, unit: str) -> bool:

@@ -10,13 +10,17 @@ _PLAUSIBLE_G = (0.6, 1.5)
 _AVERAGED_SAMPLES = 50
 
 
-def acceleration_units(values: Floats, declared: str | None, source: object) -> str:
+def gravity_in(values: Floats) -> float:
     """Averaging over about a second leaves gravity, whatever the person does."""
     length = min(_AVERAGED_SAMPLES, len(values))
     means = values[: len(values) // length * length].reshape(-1, length, 3).mean(axis=1)
-    gravity = float(np.quantile(np.linalg.norm(means, axis=1), 0.75))
+    return float(np.quantile(np.linalg.norm(means, axis=1), 0.75))
+
+
+def units_by_gravity(values: Floats) -> str | None:
+    gravity = gravity_in(values)
     low, high = _PLAUSIBLE_G
-    found = next(
+    return next(
         (
             name
             for name, mps2 in MPS2_PER_UNIT.items()
@@ -24,10 +28,14 @@ def acceleration_units(values: Floats, declared: str | None, source: object) -> 
         ),
         None,
     )
+
+
+def acceleration_units(values: Floats, declared: str | None, source: object) -> str:
+    gravity, found = gravity_in(values), units_by_gravity(values)
     if found is None:
         raise InputError(
             f"{source}: acceleration averages {gravity:.3g}, which is not 1 g in g, m/s2 or mg; "
-            "it must be calibrated and include gravity"
+            "it must include gravity, and raw counts need --zero-count"
         )
     if declared not in (None, found):
         raise InputError(

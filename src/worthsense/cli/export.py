@@ -1,0 +1,33 @@
+from pathlib import Path
+
+from worthsense.cli.output import People, progress_bar
+
+
+def export(source: Path | None = None, /, *, out: Path, people: People = None) -> None:
+    """Write traces or a run log as CSV files that are safe to open in a spreadsheet.
+
+    Example: `worthsense export traces --out tables`
+
+    Args:
+        source: A trace, a folder of them, a run log or a state folder. By default, your state.
+        out: The folder that the files are added to. None is ever overwritten.
+    """
+    from worthsense.daemon.control import default_state
+    from worthsense.daemon.log import LOG_FILE
+    from worthsense.formats.atomic import staged
+    from worthsense.formats.trace import SUFFIX, holds_traces, open_traces
+    from worthsense.lab.export import export_log, export_trace
+
+    source = source or default_state() / LOG_FILE
+    if (source / LOG_FILE).exists() and not holds_traces(source):
+        source /= LOG_FILE
+    with staged(out, overwrite=False) as scratch:
+        if source.is_dir() or source.suffix == SUFFIX:
+            for trace in open_traces(source, people):
+                export_trace(trace, scratch, progress_bar)
+        else:
+            export_log(source, scratch, progress_bar)
+        written = list(scratch.iterdir())
+        for path in written:
+            path.chmod(0o600)  # as private as what it came from
+    print(f"Saved {len(written)} files in {out}")
