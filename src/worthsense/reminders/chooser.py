@@ -72,7 +72,7 @@ SIMPLE_RULES = tuple(
 @dataclass(frozen=True)
 class Choice:
     reminder: Reminder
-    source: Literal["own rule", "learned", "simple rule"]
+    source: Literal["own rule", "learned", "simple rule", "answer"]
     reason: str
     speech_withheld: bool = False  # it would have spoken, had the user allowed that
 
@@ -108,7 +108,9 @@ class Chooser:
         return len(self._answers)
 
     def choose(self, situation: Situation) -> Choice:
-        choice = self._preferred(situation)
+        return self.permitted(self._preferred(situation))
+
+    def permitted(self, choice: Choice) -> Choice:
         if choice.reminder.speaks and not self.speech_allowed:
             return replace(choice, reminder=Reminder.NOTIFICATION, speech_withheld=True)
         return choice

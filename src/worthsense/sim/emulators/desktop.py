@@ -124,6 +124,10 @@ class Compositor(_Part):
     def awake(self) -> bool:
         return bool(self._clients)
 
+    @property
+    def subscribers(self) -> int:
+        return sum(map(bool, self._clients.values()))
+
     def touch(self) -> None:
         """A moment of input."""
         for client, notification in self._clients.items():

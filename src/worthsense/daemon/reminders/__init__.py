@@ -1,0 +1,1 @@
+"""Reminders in the daemon. Nothing here is imported unless they are configured."""
