@@ -22,6 +22,7 @@ from worthsense.modes import (
     Setting,
     check_mode,
 )
+from worthsense.reminder_config import RemindersConfig
 from worthsense.samples import MONITORS, Kind
 
 STARTER = "starter"
@@ -142,6 +143,7 @@ class Config(Strict):
     tasks: dict[Name, TaskConfig] = Field({DEFAULT_TASK: TaskConfig()}, min_length=1)
     mqtt: MqttConfig = MqttConfig()
     log: LogConfig = LogConfig()
+    reminders: RemindersConfig | None = None
 
     @cached_property
     def offered(self) -> dict[str, Sensor]:
