@@ -5,6 +5,7 @@ from worthsense.daemon.features.energy import Energy
 from worthsense.daemon.features.health import Health
 from worthsense.daemon.features.labelling import Labelling
 from worthsense.daemon.features.readings import Battery, HeartRate, Location
+from worthsense.daemon.features.reminders import Reminders
 from worthsense.daemon.features.steering import Steering
 
-FEATURES = (Steering, Contexts, Labelling, Energy, HeartRate, Battery, Location, Health)
+FEATURES = (Steering, Contexts, Labelling, Energy, HeartRate, Battery, Location, Health, Reminders)
