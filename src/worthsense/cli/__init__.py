@@ -18,6 +18,7 @@ FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 _MODULES_OF_EXTRA = {
     "lab": ("jinja2", "joblib", "matplotlib", "moocore", "scipy", "sklearn"),
     "cluster": ("dask", "distributed"),
+    "desktop": ("dateutil", "icalendar", "webrtcvad"),
     "ui": ("aiohttp",),
 }
 _EXTRA_OF = {module: extra for extra, modules in _MODULES_OF_EXTRA.items() for module in modules}
