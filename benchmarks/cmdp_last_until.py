@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 
 from worthsense.formats.outcomes import BLANK, read_outcomes
+from worthsense.formats.wishes import BatteryConfig
 from worthsense.policies.budget.pacer import Pacer
-from worthsense.policies.budget.wishes import BatteryConfig
 from worthsense.policies.files import load_policy
 from worthsense.policies.rollout import roll_out
 from worthsense.policies.stored import Forecast

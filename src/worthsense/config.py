@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field, PlainValidator, StringConstraints, m
 from worthsense.currents import DEFAULT_PROFILE, Currents, load_profile
 from worthsense.errors import InputError, concerning, listing
 from worthsense.formats.documents import Strict, read_text_mapping, validated
+from worthsense.formats.wishes import BatteryConfig, DataLimit, GateConfig, battery_sensor
 from worthsense.labels import DEFAULT_TASK
 from worthsense.modes import (
     DEFAULT_WARMUP_S,
@@ -88,6 +89,7 @@ class TaskConfig(Strict):
     recogniser: str = STARTER
     policy: str | None = None
     step_s: Annotated[float, Field(ge=MIN_STEP_S, le=MAX_STEP_S)] | None = None
+    gate: GateConfig | None = None
 
 
 class TlsConfig(Strict):
@@ -141,6 +143,8 @@ class Config(Strict):
     settings: dict[SettingName, dict[str, ModeField]] = Field(default_factory=dict)
     currents: str = DEFAULT_PROFILE
     tasks: dict[Name, TaskConfig] = Field({DEFAULT_TASK: TaskConfig()}, min_length=1)
+    battery: BatteryConfig | None = None
+    data_per_day: DataLimit | None = None
     mqtt: MqttConfig = MqttConfig()
     log: LogConfig = LogConfig()
     reminders: RemindersConfig | None = None
@@ -173,6 +177,12 @@ class Config(Strict):
     def _tasks_keep_off_the_commands(self) -> Self:
         if COMMAND in self.tasks:
             raise InputError(f"tasks.{COMMAND}: this name is reserved; choose another")
+        return self
+
+    @model_validator(mode="after")
+    def _a_budget_has_its_battery(self) -> Self:
+        if self.battery or any(task.gate for task in self.tasks.values()):
+            battery_sensor(self.offered)
         return self
 
     @model_validator(mode="after")

@@ -4,8 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from worthsense.config import Config
 from worthsense.errors import InputError
 from worthsense.formats.documents import validated, write_json
+from worthsense.formats.wishes import GateConfig
 from worthsense.lab.cmdp.methods import uniform_baseline
 from worthsense.lab.cmdp.report import analyse
 from worthsense.lab.cmdp.simulation import draw_days, run_gate
@@ -14,7 +16,6 @@ from worthsense.policies.budget.gate import Gate, GateState, make_gate
 from worthsense.policies.budget.gated import GatedPolicy
 from worthsense.policies.budget.rules import LEARNERS, CountAndSolve
 from worthsense.policies.budget.solver import solve
-from worthsense.policies.budget.wishes import GateConfig
 from worthsense.policies.static import StaticFile
 
 
@@ -26,7 +27,7 @@ def folder(wearable, tmp_path_factory):
 
 
 def from_file(folder, contexts, **keys):
-    return make_gate(GateConfig(thresholds="thresholds.json", **keys), contexts, 60, folder)
+    return make_gate(GateConfig(thresholds="thresholds.json"), contexts, 60, folder, **keys)
 
 
 def test_the_file_acts_on_activity_level_and_charging(folder):
@@ -67,7 +68,7 @@ def test_an_activity_that_is_never_sensed_is_no_trap(folder, wearable):
 def test_the_limit_on_bytes_holds_across_restarts(folder, saves_in_time):
     rng, sent, steps, saved = np.random.default_rng(0), 0, 0, None
     for _ in range(20):
-        gate = from_file(folder, ["walking"], data_per_day="144kB")
+        gate = from_file(folder, ["walking"], bytes_per_day=144e3)
         if saved:
             gate.restore(GateState.model_validate_json(saved))
         for step in range(200):
@@ -83,10 +84,10 @@ def test_the_limit_on_bytes_holds_across_restarts(folder, saves_in_time):
 
 
 def test_a_debt_outlives_a_change_of_learner_and_contexts(folder):
-    gate = from_file(folder, ["walking"], data_per_day="144kB")
+    gate = from_file(folder, ["walking"], bytes_per_day=144e3)
     gate.decide(1, True)
     gate.record(0, 0.1, 5000)
-    other = make_gate(GateConfig(data_per_day="144kB"), ["home", "work"], 60, folder)
+    other = make_gate(GateConfig(), ["home", "work"], 60, folder, 144e3)
     other.restore(gate.state())
     assert not other.decide(1, True)
     assert other.reason == "the data limit is reached"
@@ -113,9 +114,9 @@ def test_the_default_learner_is_quick_and_follows_new_habits(wide):
         assert (uniform - run.error[patience:].mean()) / (uniform - best) > 0.85
 
 
-@pytest.mark.parametrize(("limit", "steps"), [(None, 300), ("0B", 0)])
+@pytest.mark.parametrize(("limit", "steps"), [(np.inf, 300), (0, 0)])
 def test_on_mains_only_the_limit_stops_a_learner(tmp_path, limit, steps):
-    gate, active = make_gate(GateConfig(data_per_day=limit), ["a", "b"], 10, tmp_path), 0
+    gate, active = make_gate(GateConfig(), ["a", "b"], 10, tmp_path, limit), 0
     for step in range(300):
         active += gate.decide(1.0, True)
         gate.record(step // 50 % 2, 0.3, 100)
@@ -139,5 +140,5 @@ def test_a_shut_gate_sleeps_and_holds_the_context():
 
 
 def test_a_negative_limit_is_refused():
-    with pytest.raises(InputError, match="data_per_day cannot be negative"):
-        validated(GateConfig, {"data_per_day": "-2MB"}, "config")
+    with pytest.raises(InputError, match="data_per_day: a limit cannot be negative"):
+        validated(Config, {"sensors": {"gps": {"driver": "sim"}}, "data_per_day": "-2MB"}, "config")

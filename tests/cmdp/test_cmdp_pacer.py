@@ -7,9 +7,9 @@ import pytest
 
 from worthsense.errors import InputError
 from worthsense.formats.documents import validated
+from worthsense.formats.wishes import BatteryConfig, battery_sensor
 from worthsense.modes import Sensor
 from worthsense.policies.budget.pacer import Pacer, PacerState
-from worthsense.policies.budget.wishes import BatteryConfig, battery_sensor
 from worthsense.policies.stored import Forecast
 from worthsense.samples import Kind
 

@@ -47,7 +47,8 @@ class PowerSupply(SysfsDriver[SysfsOptions]):
             draining = status == "Discharging"
             self.notice = None if draining else "a battery is a meter only while unplugged"
             return (1000 * watts / volts if draining else math.nan,)
-        charging = math.nan if status in ("", "Unknown") else float(status == "Charging")
+        # "Full" and "Not charging" are on mains too, which is what a budget needs to know.
+        charging = math.nan if status in ("", "Unknown") else float(status != "Discharging")
         return self._level_share(), charging, 1000 * watts
 
     def _level_share(self) -> float:

@@ -8,11 +8,11 @@ import numpy as np
 
 from worthsense.errors import concerning
 from worthsense.formats.documents import Strict
+from worthsense.formats.wishes import GateConfig
 from worthsense.policies.base import NO_ANSWER
 from worthsense.policies.budget.habits import UNSEEN, Habits, Step
 from worthsense.policies.budget.rules import LEARNERS, FixedThresholds, Rule
 from worthsense.policies.budget.thresholds import ThresholdFile
-from worthsense.policies.budget.wishes import GateConfig
 from worthsense.samples import DAY_S, Floats
 
 STATE_VERSION = 1
@@ -203,7 +203,13 @@ def _fill(arrays: Sequence[Floats], saved: Sequence[Sequence[float]]) -> bool:
     return True
 
 
-def make_gate(config: GateConfig, contexts: Sequence[str], step_s: float, folder: Path) -> Gate:
+def make_gate(
+    config: GateConfig,
+    contexts: Sequence[str],
+    step_s: float,
+    folder: Path,
+    bytes_per_day: float = math.inf,
+) -> Gate:
     """A gate that counts data in bytes. The file of thresholds is relative to `folder`."""
     rule: Rule
     if config.thresholds:
@@ -213,5 +219,4 @@ def make_gate(config: GateConfig, contexts: Sequence[str], step_s: float, folder
             rule = FixedThresholds(stored.mixture(tuple(contexts)), stored.battery_capacity)
     else:
         rule = LEARNERS[config.learner](len(contexts))
-    bytes_per_day = math.inf if config.data_per_day is None else int(config.data_per_day)
     return Gate(rule, contexts, bytes_per_day * step_s / DAY_S, math.ceil(DAY_S / step_s))

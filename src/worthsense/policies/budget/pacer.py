@@ -14,8 +14,8 @@ from pydantic import Field
 
 from worthsense.errors import InputError
 from worthsense.formats.documents import Strict
+from worthsense.formats.wishes import BatteryConfig
 from worthsense.policies.budget.drain import Drain
-from worthsense.policies.budget.wishes import BatteryConfig
 from worthsense.policies.stored import Forecast
 
 STATE_VERSION = 1

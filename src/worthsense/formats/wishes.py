@@ -1,11 +1,11 @@
-"""The config's words for budgets. Nothing here imports a policy, so the config can include it."""
+"""The config's words for battery and data budgets."""
 
 import re
 from collections.abc import Mapping
 from datetime import datetime, time, timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import ByteSize, Field, PlainValidator, model_validator
+from pydantic import BeforeValidator, ByteSize, Field, PlainValidator, model_validator
 
 from worthsense.errors import InputError
 from worthsense.formats.documents import Strict
@@ -50,6 +50,15 @@ def _duration(given: object) -> timedelta:
     )
 
 
+def _not_negative(given: object) -> object:
+    if str(given).lstrip().startswith("-"):
+        raise InputError("a limit cannot be negative; write it as 2MB")
+    return given
+
+
+DataLimit = Annotated[ByteSize, BeforeValidator(_not_negative)]
+
+
 class BatteryConfig(Strict):
     last_until: Annotated[time, PlainValidator(_time_of_day)] | None = None
     last_for: Annotated[timedelta, PlainValidator(_duration)] | None = None
@@ -76,16 +85,12 @@ class BatteryConfig(Strict):
 class GateConfig(Strict):
     thresholds: str | None = None
     learner: Literal["count_and_solve", "structured_q_learning", "q_learning"] = "count_and_solve"
-    data_per_day: ByteSize | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _makes_sense(cls, given: object) -> object:
-        if isinstance(given, dict):
-            if given.get("thresholds") and "learner" in given:
-                raise InputError("give either a file of thresholds or a learner")
-            if str(given.get("data_per_day")).lstrip().startswith("-"):
-                raise InputError("data_per_day cannot be negative; write it as 2MB")
+        if isinstance(given, dict) and given.get("thresholds") and "learner" in given:
+            raise InputError("give either a file of thresholds or a learner")
         return given
 
 
