@@ -30,7 +30,8 @@ SCHEMA = Schema(
                         start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, wall_ns INTEGER,
                         setting TEXT NOT NULL, context TEXT NOT NULL, confidence REAL NOT NULL,
                         modelled_ma REAL NOT NULL, measured_ma REAL, measured_s REAL NOT NULL,
-                        label TEXT, agreed INTEGER);
+                        label TEXT, agreed INTEGER,
+                        battery_share REAL, charging INTEGER, connected INTEGER);
     CREATE TABLE summaries (period_s INTEGER, start_wall_s INTEGER, origin TEXT, task TEXT,
                             setting TEXT, context TEXT, label TEXT,
                             steps INTEGER, seconds REAL, energy_mwh REAL, modelled_mas REAL,
@@ -39,6 +40,8 @@ SCHEMA = Schema(
                                          label)) WITHOUT ROWID;
     CREATE TABLE notes (run INTEGER NOT NULL REFERENCES runs, at_ns INTEGER NOT NULL,
                         wall_ns INTEGER, kind TEXT NOT NULL, detail TEXT NOT NULL);
+    CREATE TABLE setups (origin TEXT NOT NULL, task TEXT NOT NULL, wall_ns INTEGER NOT NULL,
+                         detail TEXT NOT NULL);
     CREATE TABLE totals (device TEXT, day TEXT, figures TEXT NOT NULL,
                          PRIMARY KEY (device, day)) WITHOUT ROWID;
     """,
@@ -54,7 +57,22 @@ _RELABEL = """
       AND (run = :run OR wall_ns <= :started_wall_ns)
 """
 
+_SET_UP = """
+    INSERT INTO setups SELECT ?1, ?2, ?3, ?4 WHERE ?4 IS NOT (
+        SELECT detail FROM setups WHERE origin = ?1 AND task = ?2 AND wall_ns <= ?3
+        ORDER BY wall_ns DESC, rowid DESC LIMIT 1)
+"""
+
 Figures = dict[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class PoweredStep(StepRecord):
+    """A step, with how the battery and the link stood at its end."""
+
+    battery_share: float | None = None
+    charging: bool | None = None
+    connected: bool | None = None
 
 
 class Run(NamedTuple):
@@ -86,10 +104,11 @@ class Batch:
     steps: list[tuple[Run, StepRecord]] = field(default_factory=list)
     notes: list[tuple[Run, Note]] = field(default_factory=list)
     relabels: list[tuple[Run, Relabel]] = field(default_factory=list)
+    setups: list[tuple[Origin, str, int, str]] = field(default_factory=list)
     totals: dict[tuple[str, str], Figures] = field(default_factory=dict)  # by device and day
 
     def __bool__(self) -> bool:
-        return bool(self.steps or self.notes or self.relabels or self.totals)
+        return bool(self.steps or self.notes or self.relabels or self.setups or self.totals)
 
 
 class LogFile:
@@ -119,13 +138,14 @@ class LogFile:
                     added = database.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?)", run)
                     ids[run] = added.lastrowid or 0
             database.executemany(
-                "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 ((ids[run], *_row(step)) for run, step in batch.steps),
             )
             for run, note in batch.notes:
                 database.execute("INSERT INTO notes VALUES (?, ?, ?, ?, ?)", (ids[run], *note))
             for run, relabel in batch.relabels:
                 database.execute(_RELABEL, relabel._asdict() | run._asdict() | {"run": ids[run]})
+            database.executemany(_SET_UP, batch.setups)
             for key, figures in batch.totals.items():
                 database.execute(
                     "REPLACE INTO totals VALUES (?, ?, ?)", (*key, json.dumps(figures))
@@ -139,7 +159,10 @@ def _row(step: StepRecord) -> tuple[object, ...]:
     when = (step.start_ns, step.end_ns, step.wall_ns)
     decision = (step.setting, step.context, step.confidence)
     energy = (step.modelled_ma, step.measured_ma, step.measured_s)
-    return step.task, *when, *decision, *energy, step.label, step.agreed
+    power: tuple[object, ...] = (None, None, None)
+    if isinstance(step, PoweredStep):
+        power = (step.battery_share, step.charging, step.connected)
+    return step.task, *when, *decision, *energy, step.label, step.agreed, *power
 
 
 class RunLog:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Self
 
@@ -84,6 +85,10 @@ class Logbook:
         self._batch.notes.append((self.run, note))
         del self._batch.notes[:-_MOST_WAITING_NOTES]
 
+    def set_up(self, task: str, wall_ns: int, setup: Mapping[str, object]) -> None:
+        self._batch.setups.append((self.run.origin, task, wall_ns, json.dumps(setup)))
+        del self._batch.setups[:-_MOST_WAITING_NOTES]
+
     def relabel(self, relabel: Relabel) -> None:
         self._batch.relabels.append((self.run, relabel))
 
@@ -126,7 +131,7 @@ class Logbook:
     def _put_back(self, batch: Batch, days: set[str]) -> None:
         waiting = self._batch
         waiting.steps[:0], waiting.notes[:0] = batch.steps, batch.notes
-        waiting.relabels[:0] = batch.relabels
+        waiting.relabels[:0], waiting.setups[:0] = batch.relabels, batch.setups
         self._changed_days |= days
         if lost := len(waiting.steps[:-MOST_WAITING_STEPS]):
             del waiting.steps[:lost]

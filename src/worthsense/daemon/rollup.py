@@ -9,8 +9,8 @@ WAL_PAGES = 100
 # The write-ahead file and its index count towards the cap too.
 _SIDE_BYTES = 2**20
 _STEPS_AT_ONCE = 1000
-# Generous sizes of a row. Summaries get a quarter of the room, and notes a tenth.
-_SUMMARY_BYTES, _NOTE_BYTES = 200, 150
+# Generous sizes of a row. Summaries get a quarter of the room, and notes and setups a tenth each.
+_SUMMARY_BYTES, _NOTE_BYTES, _SETUP_BYTES = 200, 150, 4000
 _PERIODS_S = (3600, DAY_S, 365 * DAY_S)
 
 _SUMS = ("steps", "seconds", "energy_mwh", "modelled_mas", "measured_mas", "measured_s")
@@ -58,6 +58,11 @@ def keep_within(database: sqlite3.Connection, max_bytes: int, added_steps: int) 
         database.execute(
             "DELETE FROM notes WHERE rowid <= (SELECT max(rowid) FROM notes) - ?",
             (room_bytes // 10 // _NOTE_BYTES,),
+        )
+        database.execute(
+            "DELETE FROM setups WHERE rowid <= (SELECT max(rowid) FROM setups) - ? "
+            "AND rowid NOT IN (SELECT max(rowid) FROM setups GROUP BY origin, task)",
+            (room_bytes // 10 // _SETUP_BYTES,),
         )
     # Python's sqlite3 takes one step of this pragma for each call, and a step frees one page.
     for _ in range(min(pages - room_pages, one("PRAGMA freelist_count"))):

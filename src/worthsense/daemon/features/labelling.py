@@ -1,8 +1,8 @@
-"""The command `label`: what was really going on, from now or in a past span."""
+"""The commands `label` and `labels`: what was really going on, from now or in a past span."""
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, Self
@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from worthsense.config import COMMAND
-from worthsense.daemon.commands import Command
+from worthsense.daemon.commands import Command, Private
 from worthsense.daemon.discovery import Entity
 from worthsense.daemon.feature import Feature
 from worthsense.daemon.features.steering import meant_task
@@ -28,6 +28,7 @@ from worthsense.samples import DAY_S, to_ns
 DEFAULT_SPAN_S = 600
 _LONGEST_SPAN_S = 7 * DAY_S
 _FURTHEST_BACK_S = 3650 * DAY_S
+_LISTED_NS, _MOST_LISTED, _MOST_OWN_CHOICES = to_ns(7 * DAY_S), 1000, 12
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
 
@@ -69,28 +70,41 @@ class LabelArguments(Strict):
         return start_ns, end_ns
 
 
+class LabelsArguments(Strict):
+    task: str | None = None
+
+
 class Labelling(Feature):
     def __init__(self, service: Service) -> None:
         super().__init__(service)
         # The spans that coming steps may fall in, on the steady clock.
-        self._spans: dict[str, list[Span]] = {}
+        self.coming: dict[str, list[Span]] = {}
+        # Each gets the task, the span on the steady clock, and the label or None.
+        self.listeners: list[Callable[[str, int, int, str | None], None]] = []
+        # Those of the last week, in wall time.
+        self._listed: dict[str, list[Span]] = {}
 
     def on_load(self) -> None:
         service = self.service
         wall_ns = service.logbook.wall_now_ns()
         offset_ns = wall_ns - service.clock.now_ns()
-        for task in service.config.tasks.keys() - self._spans.keys():
-            self._spans[task] = []
+        for task in service.config.tasks.keys() - self.coming.keys():
+            self.coming[task], self._listed[task] = [], []
             try:
-                stored = read_labels(service.state.path, service.daemon.origin, task, wall_ns)
+                since_ns = wall_ns - _LISTED_NS
+                stored = read_labels(service.state.path, service.daemon.origin, task, since_ns)
             except (InputError, OSError) as error:
                 logger.warning("%s", error)
                 continue
-            for start_ns, end_ns, label in stored:
-                self._spans[task].append(Span(start_ns - offset_ns, end_ns - offset_ns, label))
+            self._listed[task] = _worth_listing(stored)
+            self.coming[task] = [
+                Span(start_ns - offset_ns, end_ns - offset_ns, label)
+                for start_ns, end_ns, label in stored
+                if end_ns > wall_ns
+            ]
 
     def amended(self, step: StepRecord) -> StepRecord:
-        if not (spans := self._spans[step.task]):
+        if not (spans := self.coming[step.task]):
             return step
         label = step_label(spans, step.start_ns, step.end_ns)
         spans[:] = [span for span in spans if span.end_ns > step.end_ns]
@@ -98,6 +112,7 @@ class Labelling(Feature):
 
     def commands(self) -> Iterator[Command[Any]]:
         yield Command("label", LabelArguments, self._label)
+        yield Command("labels", LabelsArguments, self._labels)
 
     def entities(self) -> Iterator[Entity]:
         if self.service.config.mqtt.commands:
@@ -114,10 +129,10 @@ class Labelling(Feature):
         task = meant_task(service.config, arguments.task)
         label = self._spelled(task, arguments.label)
         now_ns, now_wall_ns = service.clock.now_ns(), service.logbook.wall_now_ns()
-        offset_ns, spans = now_wall_ns - now_ns, self._spans[task]
+        offset_ns, spans = now_wall_ns - now_ns, self.coming[task]
         start_ns, end_ns = (wall_ns - offset_ns for wall_ns in arguments.span_ns(now_wall_ns))
         layers = [(start_ns, end_ns, label)]
-        if spans and now_ns <= end_ns < spans[-1].end_ns:
+        if spans and now_ns < end_ns < spans[-1].end_ns:
             # The label before does not come back when this one ends.
             layers.insert(0, (end_ns, spans[-1].end_ns, None))
         given = (now_wall_ns, service.logbook.run.started_wall_ns, now_ns)
@@ -126,8 +141,12 @@ class Labelling(Feature):
             for start, end, text in layers
         ]
         number = await asyncio.to_thread(store_labels, service.state.path, rows)
-        for layer in layers:
+        for layer, row in zip(layers, rows, strict=True):
             overlay(spans, *layer)
+            overlay(self._listed[task], row.start_wall_ns, row.end_wall_ns, row.label)
+            for listener in self.listeners:
+                listener(task, *layer)
+        self._listed[task] = _worth_listing(self._listed[task])
         if start_ns < now_ns:
             service.logbook.relabel(Relabel(task, label, start_ns, end_ns, offset_ns))
             service.save_soon()
@@ -139,9 +158,38 @@ class Labelling(Feature):
             "end": iso_time(rows[-1].end_wall_ns),
         }
 
+    async def _labels(self, arguments: LabelsArguments) -> dict[str, object]:
+        config, now_ns = self.service.config, self.service.logbook.wall_now_ns()
+        tasks = {}
+        for task in [meant_task(config, arguments.task)] if arguments.task else config.tasks:
+            spans = [span for span in self._listed[task] if span.end_ns > now_ns - _LISTED_NS]
+            current = (span for span in spans if span.start_ns <= now_ns < span.end_ns)
+            tasks[task] = {
+                "choices": self._choices(task),
+                "spans": [_shown(span) for span in spans],
+                "current": next(map(_shown, current), None),
+            }
+        return {"tasks": Private(tasks)}
+
+    def _choices(self, task: str) -> list[str]:
+        """The recogniser's contexts, and then the user's latest words."""
+        contexts = self.service.daemon.engines[task].recogniser.contexts
+        used = dict.fromkeys(span.label for span in reversed(self._listed[task]))
+        own = [label for label in used if label not in contexts][:_MOST_OWN_CHOICES]
+        return [*(each for each in contexts if each != UNKNOWN), *sorted(own)]
+
     def _spelled(self, task: str, label: str | None) -> str | None:
-        """A context keeps the recogniser's spelling. Any other word is a new one."""
+        """A word keeps the spelling that it has had so far."""
         if label is None or label.casefold() == UNKNOWN:
             return None
-        contexts = self.service.daemon.engines[task].recogniser.contexts
-        return next((each for each in contexts if each.casefold() == label.casefold()), label)
+        alike = (each for each in self._choices(task) if each.casefold() == label.casefold())
+        return next(alike, label)
+
+
+def _worth_listing(spans: list[Span]) -> list[Span]:
+    """Times are shown to the millisecond, so a correction can leave a sliver of the old label."""
+    return [span for span in spans if span.end_ns - span.start_ns > to_ns(0.01)][-_MOST_LISTED:]
+
+
+def _shown(span: Span) -> dict[str, str | None]:
+    return {"label": span.label, "start": iso_time(span.start_ns), "end": iso_time(span.end_ns)}

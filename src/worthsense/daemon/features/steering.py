@@ -16,13 +16,13 @@ from worthsense.daemon.commands import Command
 from worthsense.daemon.discovery import Entity
 from worthsense.daemon.feature import Feature, Sections
 from worthsense.daemon.service import Service
+from worthsense.daemon.setups import BEST_FIXED, policy_name
 from worthsense.engine import Engine
 from worthsense.errors import InputError, listing
 from worthsense.formats.atomic import replace_private
 from worthsense.formats.documents import Strict, check_version, read_text_mapping, validated
 from worthsense.policies.files import load_policy
 
-BEST_FIXED = "best_fixed"
 PAUSED = "paused"
 _VERSION = 1
 _RETRY_S = 60
@@ -71,11 +71,7 @@ def available_policies(file: ConfigFile, task: TaskConfig) -> dict[str, str | No
             with suppress(InputError, OSError):
                 load_policy(path)
                 policies[path.name] = str(path)
-    return policies | {BEST_FIXED: None, _name(configured): configured}
-
-
-def _name(policy: str | None) -> str:
-    return Path(policy).name if policy else BEST_FIXED
+    return policies | {BEST_FIXED: None, policy_name(configured): configured}
 
 
 class Steering(Feature):
@@ -168,7 +164,7 @@ class Steering(Feature):
         return {"paused": arguments.paused, "saved": saved}
 
     def _configured(self, task: str) -> str:
-        return _name(configured_policy(self.service.config.tasks[task]))
+        return policy_name(configured_policy(self.service.config.tasks[task]))
 
     def _engine(self, task: str, name: str) -> Engine:
         if name not in self.available[task]:
