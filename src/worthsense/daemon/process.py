@@ -6,7 +6,9 @@ import os
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from worthsense.config import Address, ConfigFile
@@ -14,7 +16,10 @@ from worthsense.daemon.features import FEATURES
 from worthsense.daemon.log import LOG_FILE
 from worthsense.daemon.service import Service
 from worthsense.daemon.state import StateFolder
-from worthsense.drivers.clock import SystemClock
+from worthsense.drivers.clock import Clock, SystemClock
+
+MakeService = Callable[[ConfigFile, StateFolder, Address | None, Clock], Service]
+_USUAL_SERVICE = partial(Service, features=FEATURES)
 
 logger = logging.getLogger(__name__)
 
@@ -27,10 +32,15 @@ def notify(notice: str) -> None:
             link.sendto(notice.encode(), f"\0{address[1:]}" if address[0] == "@" else address)
 
 
-async def serve(config: Path, state: Path, broker: Address | None = None) -> None:
+async def serve(
+    config: Path,
+    state: Path,
+    broker: Address | None = None,
+    make: MakeService = _USUAL_SERVICE,
+) -> None:
     """Runs until SIGINT or SIGTERM. SIGHUP reloads."""
     loop, hung_up = asyncio.get_running_loop(), asyncio.Event()
-    serving = asyncio.ensure_future(_serve(config, state, broker, hung_up))
+    serving = asyncio.ensure_future(_serve(config, state, broker, make, hung_up))
 
     def stop() -> None:
         # A second signal must not cut short the release of the devices.
@@ -46,10 +56,12 @@ async def serve(config: Path, state: Path, broker: Address | None = None) -> Non
     logger.info("stopped")
 
 
-async def _serve(config: Path, path: Path, broker: Address | None, hung_up: asyncio.Event) -> None:
+async def _serve(
+    config: Path, path: Path, broker: Address | None, make: MakeService, hung_up: asyncio.Event
+) -> None:
     file = ConfigFile.load(config)
     with StateFolder(path) as state:
-        service = Service(file, state, broker, SystemClock(), FEATURES)
+        service = make(file, state, broker, SystemClock())
         async with service.running(), asyncio.TaskGroup() as group:
             logger.info(
                 "running on %s sensors; publishing %s/# to %s; logging to %s",

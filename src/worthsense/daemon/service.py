@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from hashlib import blake2b
 from typing import TypeVar
@@ -46,12 +46,12 @@ class Service:
         state: StateFolder,
         broker: Address | None,
         clock: Clock,
-        features: Iterable[type[Feature]],
+        features: Iterable[Callable[["Service"], Feature]],
         supervise: Supervise = supervise,
     ) -> None:
         self.state, self.clock = state, clock
         self._broker, self._key, self._supervise = broker, state.key(), supervise
-        self.plan = plan = Plan.make(file, broker, clock, self._key, supervise)
+        self.plan = plan = self._planned(file)
         self.sensing = Sensing(plan.daemon, self._renewed)
         self.logbook = Logbook(state, plan.device, clock, self.config.log.max_mib << 20)
         self._outbox = DiskOutbox(state, plan.device, self.config.mqtt.outbox_events)
@@ -159,7 +159,7 @@ class Service:
         """Takes up the config, recognisers and policies anew, or else changes nothing."""
         try:
             file = ConfigFile.load(self.plan.file.path)
-            plan = Plan.make(file, self._broker, self.clock, self._key, self._supervise)
+            plan = self._planned(file)
             if plan.fixed != self.plan.fixed:
                 raise InputError(
                     f"{file.path}: the device's name and the embedded broker need a restart"
@@ -197,6 +197,13 @@ class Service:
         longest_s = max(engine.step_s for engine in self.daemon.engines.values())
         overdue = time.monotonic() - self._stepped_at_s > 2 * longest_s + _SLACK_S
         return overdue and not self.sensing.holds
+
+    def _planned(self, file: ConfigFile) -> Plan:
+        return Plan.make(file, self._broker, self.clock, self._key, self._supervise)
+
+    def _log(self, step: StepRecord) -> None:
+        if self.logbook.add(step):
+            self.save_soon()
 
     def _load(self) -> None:
         mqtt, now_ns = self.config.mqtt, self.clock.now_ns()
@@ -236,8 +243,7 @@ class Service:
             self.transitions.publish_state(step.task)
         for feature in self._features:
             step = feature.amended(step)
-        if self.logbook.add(step):
-            self.save_soon()
+        self._log(step)
         for feature in self._features:
             feature.on_step(step)
         if self._first_step:

@@ -1,0 +1,124 @@
+"""A trace that grows by commits which each outlast a power cut, and whose labels can change."""
+
+import time
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from worthsense.daemon.features.labelling import LabelArguments
+from worthsense.daemon.labelbook import overlay
+from worthsense.daemon.transitions import iso_time
+from worthsense.errors import InputError, listing
+from worthsense.formats.atomic import staged
+from worthsense.formats.documents import validated
+from worthsense.formats.trace import _SCHEMA, SUFFIX, TraceWriter, open_traces
+from worthsense.labels import DEFAULT_TASK, UNKNOWN, Span
+from worthsense.samples import NS_PER_S, Kind, Samples, to_ns
+
+# Between two commits, a longer wait is a gap, and says nothing of the sensor's rate.
+_LONGEST_INTERVAL_NS = to_ns(120)
+
+
+class Piece(NamedTuple):
+    sensor: str
+    kind: Kind
+    samples: Samples
+
+
+class OpenTrace(TraceWriter):
+    """A trace that exists, opened to add to it."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._database.rollback()  # it has its `about` already
+        self._database.execute("PRAGMA synchronous = FULL")
+        self._last_ns: dict[str, int] = {}
+
+    def commit(self, pieces: Iterable[Piece], labels: Mapping[str, list[Span]]) -> None:
+        """All or nothing. The labels replace those of their tasks, as far as the samples reach."""
+        with _SCHEMA.explaining(self._path), self._database:
+            for piece in pieces:
+                self.add(*piece)
+            (end_ns,) = self._database.execute("SELECT duration_ns FROM about").fetchone()
+            for task, spans in labels.items():
+                self._database.execute("DELETE FROM labels WHERE task = ?", (task,))
+                cut = (Span(max(start, 0), min(end, end_ns), text) for start, end, text in spans)
+                self.label(task, (span for span in cut if span.start_ns < span.end_ns))
+
+    def _period_ns(self, sensor: str, samples: Samples) -> float:
+        """A slow sensor has one reading in a commit, so the one before must count."""
+        before_ns, self._last_ns[sensor] = self._last_ns.get(sensor), int(samples.t_ns[-1])
+        if before_ns is not None and samples.t_ns[0] - before_ns <= _LONGEST_INTERVAL_NS:
+            samples = Samples(np.append(before_ns, samples.t_ns), samples.values)
+        return super()._period_ns(sensor, samples)
+
+
+def begin_trace(
+    folder: Path, first: Iterable[Piece], start_wall_ns: int, person: str, *, simulated: bool
+) -> Path:
+    """It appears with its first samples, because an empty trace would stop `train`."""
+    start = datetime.fromtimestamp(start_wall_ns // NS_PER_S).astimezone()
+    names = (f"{start:%Y-%m-%d_%H%M%S}{f'-{n}' if n > 1 else ''}{SUFFIX}" for n in count(1))
+    name = next(name for name in names if not (folder / name).exists())
+    with (
+        staged(folder, overwrite=False) as scratch,
+        TraceWriter(
+            scratch / name,
+            person=person,
+            simulated=simulated,
+            start_wall_ns=start_wall_ns,
+            utc_offset_s=time.localtime(start.timestamp()).tm_gmtoff,
+        ) as trace,
+    ):
+        for piece in first:
+            trace.add(*piece)
+    return folder / name
+
+
+def label_traces(source: Path, given: Mapping[str, object]) -> dict[str, object]:
+    """Does to finished traces what the command `label` does to a running one."""
+    arguments = validated(LabelArguments, dict(given), "label")
+    if not (arguments.start or arguments.ago_s):
+        raise InputError("a finished trace needs a past span; give --start or --last")
+    start_ns, end_ns = arguments.span_ns(time.time_ns())
+    traces = open_traces(source)
+    touched = {
+        trace: zero_ns
+        for trace in traces
+        if (zero_ns := trace.start_wall_ns) is not None
+        and zero_ns < end_ns
+        and start_ns < zero_ns + trace.duration_ns
+    }
+    if not touched:
+        span = f"from {iso_time(start_ns)} to {iso_time(end_ns)}"
+        raise InputError(f"{source}: nothing was recorded {span}")
+    if len(people := {trace.person for trace in touched}) > 1:
+        raise InputError(f"{source}: this span has traces of {listing(sorted(people))}; name one")
+    tasks = sorted({task for trace in touched for task in trace.tasks}) or [DEFAULT_TASK]
+    if len(tasks) > 1 and not arguments.task:
+        raise InputError(f"task: name one of {listing(tasks)}")
+    task, label = arguments.task or tasks[0], arguments.label
+    spans = {trace: trace.spans(task, 0, trace.duration_ns) for trace in touched}
+    if label:
+        spellings = {span.label.casefold(): span.label for each in spans.values() for span in each}
+        label = None if label.casefold() == UNKNOWN else spellings.get(label.casefold(), label)
+    for trace in touched:
+        trace.release()
+        # The last to close a trace removes this file. A recorder would write its own labels back.
+        if trace.path.with_name(f"{trace.path.name}-wal").exists():
+            raise InputError(f"{trace.path}: in use; while it is recorded, leave out --traces")
+    for trace, zero_ns in touched.items():
+        overlay(spans[trace], start_ns - zero_ns, end_ns - zero_ns, label)
+        with OpenTrace(trace.path) as opened:
+            opened.commit((), {task: spans[trace]})
+    return {
+        "task": task,
+        "label": label,
+        "start": iso_time(start_ns),
+        "end": iso_time(end_ns),
+        "traces": [str(trace.path) for trace in touched],
+    }
