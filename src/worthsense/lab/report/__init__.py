@@ -1,0 +1,1 @@
+"""What a run saw, spent and saved, as figures and as charts."""
