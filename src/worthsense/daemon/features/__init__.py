@@ -3,9 +3,21 @@
 from worthsense.daemon.features.contexts import Contexts
 from worthsense.daemon.features.energy import Energy
 from worthsense.daemon.features.health import Health
+from worthsense.daemon.features.journal import Journal
 from worthsense.daemon.features.labelling import Labelling
 from worthsense.daemon.features.readings import Battery, HeartRate, Location
 from worthsense.daemon.features.reminders import Reminders
 from worthsense.daemon.features.steering import Steering
 
-FEATURES = (Steering, Contexts, Labelling, Energy, HeartRate, Battery, Location, Health, Reminders)
+FEATURES = (
+    Steering,
+    Contexts,
+    Labelling,
+    Energy,
+    HeartRate,
+    Battery,
+    Location,
+    Health,
+    Reminders,
+    Journal,
+)
