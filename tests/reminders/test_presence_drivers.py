@@ -9,6 +9,7 @@ import wave
 
 import numpy as np
 import pytest
+from dbus_fast import Message, Variant
 
 from worthsense.drivers.base import DeviceError
 from worthsense.drivers.microphone import RATE_HZ, holds_speech
@@ -89,6 +90,25 @@ async def test_wayland_gives_one_bit_for_both(rig, kind):
         await bits_until(driver, 1, touch)
         await bits_until(driver, 0)
         assert "cannot tell keyboard from mouse" in driver.notice
+
+
+@needs("dbus-daemon")
+async def test_a_service_that_started_before_the_desktop_asks_systemd_for_it(rig):
+    compositor = await rig.add(desktop.Compositor())
+    variables = ["WAYLAND_DISPLAY=wayland-0", f"XDG_RUNTIME_DIR={rig.root}"]
+
+    def answer(call):
+        if call.body == ["org.freedesktop.systemd1.Manager", "Environment"]:
+            return Message.new_method_return(call, "v", [Variant("as", variables)])
+
+    async with desktop.private_session_bus(rig.root) as bus:
+        with pytest.raises(DeviceError, match="there is no display"):
+            await first_bit(rig, compositor, display=None)
+        bus.add_message_handler(answer)
+        await bus.request_name("org.freedesktop.systemd1")
+        async with rig.driver_for(compositor, display=None)() as driver:
+            await driver.apply(ON)
+            assert compositor.awake
 
 
 async def test_a_process_counts_by_its_name_however_long(rig):

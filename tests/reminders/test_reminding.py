@@ -59,6 +59,10 @@ async def test_buttons_teach_it_to_speak_once_that_is_allowed(desk):
     async with desk.subscribed() as events, desk.desktop() as server, desk.running():
         assert (await fire("Still learned"))["reminder"] == "speech"
         assert [each.body for each in server.shown] == ["Still learned"]  # since speech failed
+        await desk.ask("remind_add", text="Long ago", at="in 1h")
+        await desk.sleep(2 * DAY_S)
+        await until(lambda: len(events) == 2)
+        assert (events[1]["reminder"], events[1]["late"]) == ("notification", True)
 
 
 async def test_each_fires_once_across_restarts_and_sleep(desk):
@@ -170,6 +174,22 @@ async def test_presence_steers_the_choice_and_a_pause_lets_go_of_it(desk, monkey
             assert fired["reason"] == "simple rule: if keyboard_any1 is 0 then both"
             await desk.ask("pause", paused=True)
             await until(lambda: not compositor.awake)
+
+
+async def test_on_a_full_disk_it_refuses_appointments_and_still_reminds_once(desk):
+    async with desk.subscribed() as events:
+        async with desk.running():
+            await desk.ask("remind_add", text="Kept", at="in 1m")
+            (blocker := desk.state / "reminders.json.new").mkdir()
+            with pytest.raises(WorthsenseError, match="cannot be saved"):
+                await desk.ask("remind_add", text="Refused", at="in 1m")
+            await desk.sleep(60)
+            await until(lambda: events)
+            blocker.rmdir()
+        async with desk.running():
+            await desk.ask("remind_add", text="Next")
+            await until(lambda: events[-1]["text"] == "Next")
+    assert [each["text"] for each in events] == ["Kept", "Next"]
 
 
 async def test_a_calendar_that_changes_or_breaks(desk):

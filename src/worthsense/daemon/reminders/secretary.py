@@ -188,11 +188,11 @@ class Secretary:
                 self.coming.pop(number, None)
                 if coming := agenda.take_own(number, now_s):
                     self.coming[number] = coming
-        for notice in [*agenda.notices]:
-            if notice.waits and notice.due_s <= now_s:
-                await self._consider(notice)
-            elif self._lacks_desktop(notice, now_s):
-                await self._show_again(notice)
+        for notice in [each for each in agenda.notices if self._lacks_desktop(each, now_s)]:
+            if not await self._show_again(notice):
+                break
+        for notice in [each for each in agenda.notices if each.waits and each.due_s <= now_s]:
+            await self._consider(notice)
         if self._unsaved:
             await self.save()
         self.publish_summary()
@@ -226,7 +226,7 @@ class Secretary:
     async def _consider(self, notice: Notice) -> None:
         situation, now_s, is_new = self._situation(), self.now_s(), notice.seen_s is None
         choice = await self.in_turn(self.chooser.choose, situation)
-        if notice not in self.agenda.notices:
+        if not any(each is notice for each in self.agenda.notices):
             return  # it was removed meanwhile
         if is_new:
             notice.seen_s, notice.late = now_s, now_s - notice.due_s > _LATE_S
@@ -235,6 +235,9 @@ class Secretary:
         reminder, reason = choice.reminder, f"{choice.source}: {choice.reason}"
         if reminder is Reminder.NONE and now_s >= self._deadline_s(notice):
             reminder, reason = Reminder.NOTIFICATION, "no better moment came"
+        if reminder.speaks and now_s - notice.due_s > DAY_S:
+            # After a holiday there are many.
+            reminder, reason = Reminder.NOTIFICATION, "too late to be read out"
         if reminder is Reminder.NONE and not is_new:
             return
         # Until it has been delivered it counts as waiting, so a stop in between loses nothing.
@@ -261,12 +264,13 @@ class Secretary:
         recent = now_s - (notice.chosen_s or 0) < _HOLD_FOR_DESKTOP_S
         return recent and not (notice.waits or notice.shown_s or notice.answer)
 
-    async def _show_again(self, notice: Notice) -> None:
+    async def _show_again(self, notice: Notice) -> bool:
         now_s = self.now_s()
         late = notice.late or now_s - notice.due_s > _LATE_S
         if await self.delivery.show(notice.model_copy(update={"late": late}), now_s):
             notice.late, notice.shown_s, notice.situation = late, now_s, dict(self._situation())
             await self.save()
+        return notice.shown_s is not None
 
     def _publish(self, notice: Notice) -> None:
         fields = {"event_type": notice.reminder, **described(notice)}
