@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from reminder_rig import calendar
 
+from worthsense.cli import app
 from worthsense.errors import InputError
 from worthsense.reminders.appointments import Appointment, calendar_files, parse_moment
 from worthsense.reminders.calendars import Wish, read_calendar
@@ -141,6 +142,16 @@ def test_text_is_unfolded_unescaped_and_plain(read):
 @pytest.mark.parametrize("ending", ["\n", "\r", " \r\n", "\n\n"])
 def test_line_endings_make_no_difference(read, ending):
     assert read(calendar(DAILY).replace("\r\n", ending)) == read(calendar(DAILY))
+
+
+def test_the_command_shows_a_calendar_in_local_time(read, tmp_path, capsys):
+    read(calendar(f"{DAILY} BEGIN:VALARM TRIGGER:-PT15M END:VALARM"))
+    line = ["remind", "calendar", str(tmp_path), "--start", "2026-10-21 00:00", "--days", "1"]
+    app(line, exit_on_error=False)
+    assert capsys.readouterr().out.splitlines() == [
+        "To come:",
+        "  Wed 2026-10-21 10:30  Daily  (reminder Wed 2026-10-21 10:15)",
+    ]
 
 
 def test_a_folder_is_a_calendar_whose_bad_file_spoils_no_other(tmp_path):
