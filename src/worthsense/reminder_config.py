@@ -4,7 +4,7 @@ from datetime import time
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from worthsense.errors import InputError
 from worthsense.formats.documents import Strict
@@ -20,7 +20,7 @@ _SensorName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{
 class RemindersConfig(Strict):
     calendars: Annotated[tuple[Path, ...], Field(max_length=32)] = ()
     lead_s: Annotated[float, Field(ge=0, le=LONGEST_LEAD_S)] = 0.0
-    all_day_at: time = time(9)
+    all_day_at: Annotated[time, BeforeValidator(lambda text: str(text).zfill(5))] = time(9)
     longest_wait_s: Annotated[float, Field(ge=0, le=DAY_S)] = 900.0
     input: bool = True
     processes: Annotated[dict[_SensorName, _Words], Field(max_length=16)] = Field(
