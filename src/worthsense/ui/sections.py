@@ -13,6 +13,7 @@ from worthsense.errors import InputError
 from worthsense.lab.report import charts
 from worthsense.lab.report.reading import Cell, Period, read_log, usual_state
 from worthsense.samples import DAY_S
+from worthsense.ui.reminders import REMINDER_COMMANDS, reminders
 
 # What a template is given, or None to leave the section out.
 Shown = Mapping[str, Any] | None
@@ -157,6 +158,7 @@ def front(source: Source) -> Shown:
 SECTIONS = (
     Section("now", now, every_s=2, commands=["pause"]),
     Section("label", label, every_s=2, commands=["label"]),
+    Section("reminders", reminders, every_s=5, commands=REMINDER_COMMANDS, wide=True),
     Section("timeline", timeline, every_s=15, wide=True),
     Section("front", front, every_s=30, commands=["policy"]),
     Section("health", health, every_s=2),
