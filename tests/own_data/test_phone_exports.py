@@ -138,7 +138,7 @@ def test_a_long_gap_ends_a_trace_and_a_label_covers_each(tmp_path):
     [
         ({"Accelerometer.csv": FILES["Accelerometer.csv"]}, "no gravity in it"),
         ({"Gravity.csv": FILES["Gravity.csv"][:-12]}, r"walk.zip/Gravity.csv: line 201.*cut off"),
-        ({"Gravity.csv": "\n" * 2**25}, "over the limit of 100 times"),
+        ({"Gravity.csv": "\n" * 2**23}, "over the limit of 100 times"),
         ({"a.json": AS_JSON[:-9]}, "cut off or not JSON"),
         ({"a.json": "[" * 1000}, "nested deeper"),
         ({"notes.txt": "x"}, "holds no Sensor Logger recording"),

@@ -145,6 +145,19 @@ def test_a_long_gzipped_file_loses_no_row_between_blocks(tmp_path):
     assert list(trace.step_labels("activity", 10)) == ["a", "b"] * 100
 
 
+def test_a_gzip_file_that_unpacks_to_far_too_much_is_refused(tmp_path):
+    source = tmp_path / "bomb.csv.gz"
+    source.write_bytes(gzip.compress(sheet().encode() + (b" " * 999 + b"\n") * 9000))
+    with pytest.raises(InputError, match="over the limit of 100 times"):
+        import_csv(source, tmp_path, "activity", CsvOptions())
+
+
+def test_a_fault_after_many_plain_rows_is_placed_by_its_line(tmp_path):
+    rows = "".join(f"{row / 50},0,0,1,sit\n" for row in range(45_000))
+    with pytest.raises(InputError, match="line 45003, column 'x': 'oops'"):
+        imported(tmp_path, f'time,x,y,z,label\n{rows}\n900,"oops",0,1,walk')
+
+
 def test_importing_again_overwrites_nothing(cli, tmp_path):
     source, out = tmp_path / "walk.csv", tmp_path / "traces"
     source.write_text(sheet())

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import re
 import unicodedata
 import zlib
@@ -9,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from worthsense.samples import Bools, Floats
 
 MAX_TITLE_LINES = 50
 MAX_LINE_CHARS = 2**20
+# Sensor readings pack to between a third and a twentieth. Small files may pack as they like.
+MAX_PACKING_RATIO, SMALL_BYTES = 100, 4 * 2**20
 _BLOCK_CELLS = 200_000
 # The comma is tried last, as it may be a decimal comma.
 _SEPARATORS = "\t;|,"
@@ -39,10 +42,26 @@ def open_text(path: Path) -> Iterator[Iterator[str]]:
                 raise InputError(f"{path}: a line is over the limit of {MAX_LINE_CHARS} characters")
             yield line
 
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    def bounded(unpacked: Iterator[str], packed: BinaryIO) -> Iterator[str]:
+        chars, allowed = 0, SMALL_BYTES
+        for line in unpacked:
+            chars += len(line)
+            if chars > allowed and chars > (allowed := MAX_PACKING_RATIO * packed.tell()):
+                raise InputError(
+                    f"{path}: unpacks to over the limit of {MAX_PACKING_RATIO} times its size; "
+                    "if you trust it, unpack it first"
+                )
+            yield line
+
+    is_packed = path.suffix.lower() == ".gz"
     try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as stream:
-            yield lines(stream)
+        with (
+            path.open("rb") as raw,
+            io.TextIOWrapper(
+                gzip.GzipFile(fileobj=raw) if is_packed else raw, "utf-8-sig", newline=""
+            ) as stream,
+        ):
+            yield bounded(lines(stream), raw) if is_packed else lines(stream)
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from error
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -147,23 +166,42 @@ class Sheet:
         while not self.header[-1]:
             self.header.pop()
         self.names = [plain_name(cell) for cell in self.header]
-        rest = chain(top[self._header_line :], lines)
-        self._reader = csv.reader(rest, delimiter=self._separator, skipinitialspace=True)
+        self._rest = chain(top[self._header_line :], lines)
 
     def blocks(self) -> Iterator[Block]:
         """The rows a block at a time, so that memory does not grow with the file."""
-        rows = self._rows()
-        while block := list(islice(rows, _BLOCK_CELLS // len(self.header) + 1)):
+        size, done = _BLOCK_CELLS // len(self.header) + 1, self._header_line
+        while plain := self._plain_columns(texts := list(islice(self._rest, size))):
+            numbers = range(done + 1, done + 1 + len(texts))
+            yield Block(self.path, self.header, self._separator, numbers, plain)
+            done += len(texts)
+        rows = self._rows(chain(texts, self._rest), done)
+        while block := list(islice(rows, size)):
             lines, cells = zip(*block, strict=True)
             columns = list(zip(*cells, strict=False))
             yield Block(self.path, self.header, self._separator, lines, columns)
 
-    def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        width, found = len(self.header), False
-        for cells in self._reader:
+    def _plain_columns(self, lines: list[str]) -> list[list[str]] | None:
+        """Most files have no quotes and no odd rows, and splitting them in bulk is far quicker."""
+        width, separator = len(self.header), self._separator
+        text = "".join(lines).replace("\r\n", "\n").removesuffix("\n")
+        if (
+            '"' in text
+            or "\r" in text
+            or {*map(str.count, lines, repeat(separator))} != {width - 1}
+        ):
+            return None
+        cells = text.replace("\n", separator).split(separator)
+        columns = [cells[column::width] for column in range(width)]
+        return columns if all(map(str.strip, columns[0])) else None
+
+    def _rows(self, lines: Iterator[str], done: int) -> Iterator[tuple[int, list[str]]]:
+        width, found = len(self.header), done > self._header_line
+        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+        for cells in reader:
             if not "".join(cells).strip():
                 continue
-            line = self._header_line + self._reader.line_num
+            line = done + reader.line_num
             if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
                 hint = "is the file cut off?" if len(cells) < width else "is a comma unquoted?"
                 raise InputError(

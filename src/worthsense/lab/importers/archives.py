@@ -8,11 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from worthsense.errors import InputError
+from worthsense.formats.sheets import MAX_PACKING_RATIO, SMALL_BYTES
 
 MAX_UNPACKED_BYTES = 16 * 2**30
 MAX_ZIP_ENTRIES = 20_000
-# Sensor readings pack to between a third and a twentieth. Small files may pack as they like.
-MAX_PACKING_RATIO, _SMALL_BYTES = 100, 16 * 2**20
 # Python unpacks the other methods without a bound on memory.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
@@ -84,7 +83,7 @@ def _check(source: Path, entries: list[zipfile.ZipInfo]) -> None:
         raise InputError(f"{source}: holds more than the limit of {MAX_ZIP_ENTRIES} files")
     if unpacked_bytes > MAX_UNPACKED_BYTES:
         raise InputError(f"{source}: unpacks to more than the limit of 16 GiB")
-    if unpacked_bytes > max(_SMALL_BYTES, MAX_PACKING_RATIO * source.stat().st_size):
+    if unpacked_bytes > max(SMALL_BYTES, MAX_PACKING_RATIO * source.stat().st_size):
         raise InputError(
             f"{source}: unpacks to {unpacked_bytes >> 20} MiB, over the limit of "
             f"{MAX_PACKING_RATIO} times its size; if you trust it, unpack it and give the folder"
