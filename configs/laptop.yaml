@@ -21,3 +21,6 @@ tasks:
   activity:
     recogniser: starter
     policy: balanced  # or saver, accurate, or a file from `worthsense optimize`
+  # Say once where you are: worthsense label home --task place
+  place:
+    recogniser: places

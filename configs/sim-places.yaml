@@ -1,23 +1,15 @@
-# A task of your own, with named settings, periodic modes and the time of day.
-#   worthsense simulate --people 1 --hours 72 --out traces
-#   worthsense train traces --config configs/sim-places.yaml --out configs/places
+# Activity and place as two tasks that share the sensors. The person is at home at first.
 #   worthsense run --config configs/sim-places.yaml
+#   worthsense label home --task place
 sensors:
-  wifi:
-    driver: sim
-    modes: [off, on, on_every_10]
-  gps:
-    driver: sim
-    modes: [off, on_every_10]
-  time_of_day: {driver: sim}
-
-settings:
-  clock: {time_of_day: on}
-  glance: {wifi: on_every_10, time_of_day: on}
-  glance_with_gps: {wifi: on_every_10, gps: on_every_10, time_of_day: on}
-  scan: {wifi: on}
+  accelerometer: {driver: sim}
+  wifi: {driver: sim}
+  gps: {driver: sim}
+  battery: {driver: sim}
 
 tasks:
+  activity:
+    recogniser: starter
+    policy: balanced
   place:
     recogniser: places
-    step_s: 30

@@ -36,6 +36,14 @@ class Classifier:
     children: Ints  # [nodes, 2]: at or below the threshold, then above
     shares: Floats  # [nodes, contexts]
 
+    @classmethod
+    def uniform(cls, context_count: int) -> "Classifier":
+        """One that has learnt nothing: a network without weights, and a tree that is one leaf."""
+        zero, node = np.zeros(1), np.zeros(1, np.int32)
+        shares = np.full((1, context_count), 1 / context_count)
+        network = (np.zeros((1, 1)), zero, 0 * shares, 0 * shares[0])
+        return cls(zero, zero + 1, *network, node, np.array(0), node, zero, node[None], shares)
+
     def probabilities(self, features: Floats) -> Floats:
         """[steps, features] to [steps, contexts]."""
         scaled = standardised(features, self.mean, self.scale)

@@ -69,13 +69,18 @@ def _gps(samples: Samples, portable: bool) -> list[float]:
     return features if portable else [*features, lat, lon]
 
 
-def _wifi(samples: Samples, portable: bool) -> list[float]:
+def network_strengths(samples: Samples) -> dict[int, float]:
+    """Each network of the last scan, in dB above the weakest that can be heard."""
     last_scan = samples.values[samples.t_ns.searchsorted(samples.t_ns[-1]) :].tolist()
-    strengths = {
+    return {
         int(network): max(0.0, rssi_dbm - _WEAKEST_DBM)
         for network, rssi_dbm in last_scan
         if not math.isnan(network)
     }
+
+
+def _wifi(samples: Samples, portable: bool) -> list[float]:
+    strengths = network_strengths(samples)
     features = [math.log1p(len(strengths)), max(strengths.values(), default=0.0)]
     if portable:
         return features

@@ -29,7 +29,7 @@ _ARRAYS = [field.name for field in fields(Classifier)]
 @dataclass(frozen=True)
 class Trained:
     modes: Setting  # in the order of the classifier's features
-    accuracy: float  # cross-validated
+    accuracy: float | None  # cross-validated, if it was trained
     classifier: Classifier
 
 
@@ -95,7 +95,7 @@ class _StoredSensor(Strict):
 
 class _StoredSetting(Strict):
     modes: dict[str, ModeField]
-    accuracy: float
+    accuracy: float | None
 
 
 class _About(Strict):
