@@ -1,11 +1,33 @@
+from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from worthsense.cli.output import FIGURES, People, figures, print_table, progress_bar, provenance
-from worthsense.errors import InputError
+from worthsense.cli.output import (
+    FIGURES,
+    JsonFlag,
+    People,
+    figures,
+    print_json,
+    print_table,
+    progress_bar,
+    provenance,
+)
+from worthsense.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from worthsense.lab.training.explanation import ContextReport, SettingReport
+    from worthsense.lab.training.plan import Plan
+    from worthsense.lab.training.trainer import Training
+
+_MOST_COLUMNS = 12
+
+_Wished = Annotated[
+    float | None, Parameter(group="Choosing what to install (by default, the knee)")
+]
 
 
 def train(
@@ -22,6 +44,14 @@ def train(
     portable: bool = False,
     max_settings: int = 64,
     cluster: str | None = None,
+    currents: str | None = None,
+    install: bool = False,
+    max_current_ma: _Wished = None,
+    min_accuracy: _Wished = None,
+    give_up_points: _Wished = None,
+    battery_mah: _Wished = None,
+    hours: _Wished = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Fit a recogniser for each setting, and write its outcome table.
 
@@ -36,41 +66,131 @@ def train(
         portable: Ignore the device's orientation, coordinates and which networks are near.
         max_settings: Where the sensors' modes have more mixes, a useful subset is chosen.
         cluster: Fit on the Dask cluster whose scheduler has this address, as in `tcp://host:8786`.
+        currents: A current profile, in place of the config's or the default one.
+        install: Also optimise, and point the config's task at the recogniser and a policy.
+        max_current_ma: The best policy that draws no more than this, sleep included.
+        min_accuracy: The cheapest policy that reaches this share, such as 0.9.
+        give_up_points: The cheapest policy within this many points of the best.
+        battery_mah: The best policy that lasts `--hours` on this battery.
+        hours: How long the battery must last.
     """
     from worthsense.config import ConfigFile
+    from worthsense.currents import load_profile
     from worthsense.formats.atomic import staged
     from worthsense.formats.outcomes import is_outcome_table, write_outcomes
     from worthsense.formats.trace import open_traces
-    from worthsense.lab.training import plan, trainer, workers
+    from worthsense.lab.training import explanation, plan, trainer, workers
     from worthsense.recognition.recogniser import RECOGNISER_FILE, save_recogniser
 
+    wishes = (max_current_ma, min_accuracy, give_up_points, battery_mah, hours)
+    if install and not config:
+        raise InputError("--install changes a config; give --config too")
+    if not install and any(each is not None for each in wishes):
+        raise InputError("a policy is chosen only with --install, or by 'worthsense optimize'")
     if is_outcome_table(out) and not (out / RECOGNISER_FILE).exists():
         raise InputError(f"{out}: holds an outcome table that 'train' did not write; pick another")
     recordings = open_traces(traces, people)
     file = ConfigFile.load(config) if config else None
     planned = plan.make_plan(
-        recordings, file, task=task, step_s=step_s, portable=portable, max_settings=max_settings
+        recordings,
+        file,
+        task=task,
+        step_s=step_s,
+        portable=portable,
+        max_settings=max_settings,
+        profile=load_profile(currents) if currents else None,
     )
+    installer = None
+    if install and file:
+        from worthsense.lab.optimiser.choice import Wish
+        from worthsense.lab.training.installing import Installer
+
+        installer = Installer(file, planned, Wish(*wishes))
     joined = workers.on_cluster(cluster, progress_bar) if cluster else nullcontext()
     with joined as fitters, staged(out) as scratch:
         training = trainer.train(recordings, planned, progress_bar, fitters)
         save_recogniser(training.recogniser, scratch)
         write_outcomes(training.table, scratch)
+        if installer:
+            # A model that is in use is replaced only once its policy is ready too.
+            installer.optimise(training.table, progress_bar)
+    installed = installer.install(out) if installer else None
 
-    table, accuracy = training.table, training.table.fixed_accuracy()
+    counts = [recording.step_count(planned.recipe.step_s) for recording in recordings]
+    contexts = explanation.explain_contexts(training.table, [r.person for r in recordings], counts)
+    settings = explanation.explain_settings(training.table)
+    if as_json:
+        print_json(
+            {
+                "step_s": planned.recipe.step_s,
+                "validation": training.validation,
+                "simulated": training.table.simulated,
+                "settings": [asdict(each) for each in settings],
+                "contexts": [asdict(each) for each in contexts],
+                "installed": asdict(installed) if installed else None,
+            }
+        )
+        return
+    _print_settings(training, planned, settings)
+    _print_contexts(contexts, settings[0].setting, planned.recipe.step_s)
+    print(f"\nSaved in {out}")
+    if installed:
+        share, current, _ = figures(installed.accuracy, installed.current_ma, 0)
+        print(
+            f"{config} now runs {installed.policy}: {installed.reason}.\n"
+            f"Its forecast is {share} at {current}. The old config is {installed.backup}.\n"
+            "A running daemon takes it up on 'worthsense service reload'."
+        )
+
+
+def _print_settings(
+    training: "Training", planned: "Plan", settings: Sequence["SettingReport"]
+) -> None:
+    from worthsense.lab.training.plan import ASSUMED_MA
+
+    table = training.table
     print(f"Contexts: {', '.join(table.contexts)}")
     print(f"Steps of {table.step_s:g} s, cross-validated {training.validation}.")
     if planned.choose_at_most:
         print(f"The sensors have too many mixes, so {len(table.settings)} useful ones were chosen.")
-    print(f"{provenance(table.simulated)}\n")
+    print(provenance(table.simulated))
+    if planned.assumed:
+        print(f"{ASSUMED_MA:g} mA is assumed for {listing(planned.assumed)}; see --currents.")
+    shown = table.contexts if len(table.contexts) <= _MOST_COLUMNS else ()
+    print()
     print_table(
-        ("setting", *FIGURES),
+        ("setting", *FIGURES, "balanced", *shown),
         (
             (
-                table.settings[index],
-                *figures(accuracy[index], table.current_ma[index], table.sleep_ma),
+                each.setting,
+                *figures(each.accuracy, each.current_ma, table.sleep_ma),
+                f"{each.balanced_accuracy:.1%}",
+                *(f"{each.recall[context]:.0%}" for context in shown),
             )
-            for index in table.by_merit()
+            for each in settings
         ),
     )
-    print(f"\nSaved in {out}")
+    if not shown:
+        print("--json gives each setting's accuracy for each context.")
+
+
+def _print_contexts(contexts: Sequence["ContextReport"], best: str, step_s: float) -> None:
+    print(f"\nWith {best}:")
+    print_table(
+        ("context", "labelled", "occasions", "people", "recognised", "else mostly"),
+        (
+            (
+                each.context,
+                f"{each.steps * step_s / 60:.1f} min",
+                *(str(each.bouts), str(each.people)),
+                *(f"{each.recall:.1%}", each.mistaken_for or "-"),
+            )
+            for each in contexts
+        ),
+    )
+    advice = [f"  {each.context}: {each.advice}" for each in contexts if each.advice]
+    print(
+        "\nMore labels would help:" if advice else "\nEach context has enough labels.",
+        *advice,
+        sep="\n",
+    )

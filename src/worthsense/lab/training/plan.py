@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from worthsense.config import ConfigFile
-from worthsense.currents import DEFAULT_PROFILE, Currents, load_profile
+from worthsense.currents import DEFAULT_PROFILE, Currents, Measurement, Profile, load_profile
 from worthsense.errors import InputError, listing
 from worthsense.labels import DEFAULT_TASK
 from worthsense.modes import OFF, ON, WAKE_ON_MOTION, Mode, Sensor, Setting, every_setting
 from worthsense.recognition.features import Recipe
 from worthsense.recognition.motion import MIN_WINDOW_SAMPLES, window_length
 from worthsense.recognition.recogniser import match_sensors
-from worthsense.recording import Recording
+from worthsense.recording import FeatureGroup, Recording
 from worthsense.samples import DAY_S, MONITORS, Kind, to_ns
 
 MAX_SETTINGS = 512
@@ -24,6 +24,9 @@ _LONGEST_DEFAULT_STEP_S = 60.0
 _RATES_HZ = (2, 5, 10, 25, 50)
 # In a shorter recording the time of day only gives away the order of the protocol.
 _DAYS_FOR_TIME_OF_DAY = 3
+# For ready-made features of a sensor that the profile does not have.
+ASSUMED_MA = 10.0
+_FREE_GROUPS = ("phone_state", "time_of_day_features")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,10 @@ class Plan:
     currents: Currents
     # If given, `settings` has each sensor alone, and at most this many mixes are chosen.
     choose_at_most: int | None = None
+    # Whether the user has named the settings, so that none may be left out.
+    named: bool = False
+    # The sensors whose current is `ASSUMED_MA`.
+    assumed: tuple[str, ...] = ()
 
 
 def make_plan(
@@ -45,6 +52,7 @@ def make_plan(
     step_s: float | None = None,
     portable: bool = False,
     max_settings: int = USUAL_MAX_SETTINGS,
+    profile: Profile | None = None,
 ) -> Plan:
     if not 1 <= max_settings <= MAX_SETTINGS:
         raise InputError(f"max-settings: must be from 1 to {MAX_SETTINGS}, not {max_settings}")
@@ -64,7 +72,7 @@ def make_plan(
         raise InputError("the traces hold no sensor that a context can be recognised from")
     step_s = step_s or _default_step_s(sensors)
     settings = file.config.named_settings if file else {}
-    choose_at_most = None
+    named, choose_at_most = bool(settings), None
     if not settings:
         sensors = {
             name: replace(
@@ -80,9 +88,27 @@ def make_plan(
         raise InputError(f"training takes 1 to {MAX_SETTINGS} settings; list some under 'settings'")
     _check_settings(settings, sensors, step_s)
     used = {name: sensors[name] for name in sensors if any(name in s for s in settings.values())}
-    profile = file.currents().profile if file else load_profile(DEFAULT_PROFILE)
-    currents = Currents(profile, used)
-    return Plan(task, Recipe(step_s, portable), used, settings, currents, choose_at_most)
+    profile = profile or (file.currents().profile if file else load_profile(DEFAULT_PROFILE))
+    profile, assumed = _with_feature_groups(profile, used)
+    recipe, currents = Recipe(step_s, portable), Currents(profile, used)
+    return Plan(task, recipe, used, settings, currents, choose_at_most, named, assumed)
+
+
+def _with_feature_groups(
+    profile: Profile, sensors: Mapping[str, Sensor]
+) -> tuple[Profile, tuple[str, ...]]:
+    """A group costs as much as the dearest mode of the sensor of its name, if there is one."""
+    added, assumed = [], []
+    for name, sensor in sensors.items():
+        own = [each for each in profile.measurements if each.modes.keys() == {name}]
+        if isinstance(sensor, FeatureGroup) and all(each.modes[name] != ON for each in own):
+            current_ma = max((each.current_ma for each in own), default=profile.sleep_ma)
+            if not own and name not in _FREE_GROUPS:
+                current_ma += ASSUMED_MA
+                assumed.append(name)
+            added.append(Measurement(modes={name: ON}, current_ma=current_ma))
+    measurements = (*profile.measurements, *added)
+    return profile.model_copy(update={"measurements": measurements}), tuple(assumed)
 
 
 def _each_alone(sensors: Mapping[str, Sensor]) -> dict[str, Setting]:
@@ -93,7 +119,7 @@ def _each_alone(sensors: Mapping[str, Sensor]) -> dict[str, Setting]:
 def _task(recordings: Sequence[Recording], file: ConfigFile | None, chosen: str | None) -> str:
     labelled = sorted({task for recording in recordings for task in recording.tasks})
     if not labelled:
-        raise InputError("the traces have no labels to learn from")
+        raise InputError("the traces have no labels to learn from; import them with --label")
     tasks = list(file.config.tasks) if file else labelled
     task = chosen or (tasks[0] if len(tasks) == 1 else DEFAULT_TASK)
     if file and task not in tasks:
@@ -112,6 +138,9 @@ def _recorded_sensors(recordings: Sequence[Recording]) -> dict[str, Sensor]:
         for name, sensor in recording.sensors.items():
             if sensor.kind not in MONITORS:
                 seen.setdefault(name, []).append(sensor)
+    for name, each in seen.items():
+        if len({one.columns if isinstance(one, FeatureGroup) else one.kind for one in each}) > 1:
+            raise InputError(f"the traces differ in what '{name}' holds; train on them apart")
     return {
         name: sorted(each, key=lambda sensor: sensor.max_rate_hz)[(len(each) - 1) // 2]
         for name, each in seen.items()
@@ -136,11 +165,16 @@ def _configured_sensors(file: ConfigFile, recorded: Mapping[str, Sensor]) -> dic
 
 def _default_step_s(sensors: Mapping[str, Sensor]) -> float:
     """Long enough for the slowest sensor to deliver in every step."""
+    if given_s := [each.step_s for each in sensors.values() if isinstance(each, FeatureGroup)]:
+        return max(given_s)
     kinds = {sensor.kind for sensor in sensors.values()}
+    # Beside an accelerometer, a rare scan or fix must not slow everything down.
+    slowest_hz = 1 / _OTHER_STEP_S if Kind.ACCELEROMETER in kinds else 0
     needed_s = max(
         (MIN_WINDOW_SAMPLES + 1 if sensor.kind is Kind.ACCELEROMETER else 1)
         / max(sensor.max_rate_hz, 1 / _LONGEST_DEFAULT_STEP_S)
         for sensor in sensors.values()
+        if sensor.kind is Kind.ACCELEROMETER or sensor.max_rate_hz >= slowest_hz
     )
     step_s = _MOTION_STEP_S if Kind.ACCELEROMETER in kinds else _OTHER_STEP_S
     return (

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,13 @@ from worthsense.modes import OFF, covers
 from worthsense.progress import Progress, quietly
 from worthsense.recognition.recogniser import Recogniser, Trained
 from worthsense.recording import Recording
-from worthsense.samples import Ints
+from worthsense.samples import Bools, Ints
 from worthsense.sim.sweep import Answers, Features, fixed_answers
 
 MIN_LABELLED_STEPS = 2 * FOLDS
 _ALL_FOLDS = -1
+# A long recording is shared among the cores, which also lets its progress show.
+_PART_STEPS, _MOST_PARTS = 20_000, 12
 
 
 @dataclass(frozen=True)
@@ -49,17 +51,20 @@ def train(
     table = _empty_table(recordings, plan, contexts, truths)
     chosen, copies = choose_steps(table.truth)
     chosen_by_recording = np.split(chosen, np.cumsum([len(truth) for truth in truths])[:-1])
+    parts = [(at, part) for at, truth in enumerate(truths) for part in _parts(len(truth))]
 
     jobs = (
-        delayed(gather)(recording, plan, *each, copies)
-        for recording, *each in zip(recordings, truths, folds, chosen_by_recording, strict=True)
+        delayed(gather)(
+            recordings[at], plan, truths[at], folds[at], chosen_by_recording[at] & part, copies
+        )
+        for at, part in parts
     )
-    examples = Examples.join(
-        [p for parts in cores.run(jobs, "features", len(truths)) for p in parts]
-    )
+    examples = Examples.join([p for each in cores.run(jobs, "features", len(parts)) for p in each])
     if plan.choose_at_most:
         plan = with_useful_settings(plan, plan.choose_at_most, examples, fitters)
-        table = _empty_table(recordings, plan, contexts, truths)
+    elif not plan.named:
+        plan = _with_recorded_settings(plan, examples)
+    table = _empty_table(recordings, plan, contexts, truths)
 
     fits = list(product(plan.settings, [_ALL_FOLDS, *np.unique(np.concatenate(folds)).tolist()]))
     jobs = (_fit_job(examples, plan, name, fold, len(contexts)) for name, fold in fits)
@@ -77,14 +82,40 @@ def train(
 
     jobs = (
         delayed(_held_out_answers)(
-            recording, plan, own_folds, {fold: recogniser(fold) for fold in set(own_folds.tolist())}
+            recordings[at],
+            plan,
+            folds[at],
+            part,
+            {fold: recogniser(fold) for fold in set(folds[at][part].tolist())},
         )
-        for recording, own_folds in zip(recordings, folds, strict=True)
+        for at, part in parts
     )
-    parts = cores.run(jobs, "cross-validating", len(recordings))
-    answers, confidences = map(np.concatenate, zip(*parts, strict=True))
+    held_out = cores.run(jobs, "cross-validating", len(parts))
+    answers, confidences = map(np.concatenate, zip(*held_out, strict=True))
     table = _with_stand_ins(replace(table, answers=answers, confidences=confidences), plan)
     return Training(_ranked(recogniser(_ALL_FOLDS), table), table, validation)
+
+
+def _parts(steps: int) -> list[Bools]:
+    edges = np.linspace(0, steps, min(_MOST_PARTS, 1 + steps // _PART_STEPS) + 1)
+    return [
+        (first <= np.arange(steps)) & (np.arange(steps) < stop) for first, stop in pairwise(edges)
+    ]
+
+
+def _with_recorded_settings(plan: Plan, examples: Examples) -> Plan:
+    """Without the mixes of sensors that were never recorded together under a label."""
+    settings = {
+        name: modes
+        for name, modes in plan.settings.items()
+        if np.logical_and.reduce([examples.features[each].present for each in modes.items()]).any()
+    }
+    if not settings:
+        raise InputError("no labelled step has data from any of the sensors")
+    sensors = {
+        n: s for n, s in plan.sensors.items() if any(n in each for each in settings.values())
+    }
+    return replace(plan, sensors=sensors, settings=settings)
 
 
 def _truths(recordings: Sequence[Recording], plan: Plan) -> tuple[tuple[str, ...], list[Ints]]:
@@ -148,17 +179,21 @@ def _fit_job(examples: Examples, plan: Plan, name: str, held_out: int, context_c
 
 
 def _held_out_answers(
-    recording: Recording, plan: Plan, folds: Ints, recognisers: Mapping[int, Recogniser]
+    recording: Recording,
+    plan: Plan,
+    folds: Ints,
+    wanted: Bools,
+    recognisers: Mapping[int, Recogniser],
 ) -> Answers:
     answers = Answers.blank(len(folds), len(plan.settings))
     for fold, recogniser in recognisers.items():
         columns = [list(plan.settings).index(name) for name in recogniser.settings]
-        held_out = folds == fold
+        held_out = wanted & (folds == fold)
         for whole, part in zip(
             answers, fixed_answers(recording, recogniser, held_out), strict=True
         ):
             np.asarray(whole)[np.ix_(held_out, columns)] = np.asarray(part)[held_out]
-    return answers
+    return Answers(answers[0][wanted], answers[1][wanted])
 
 
 def _with_stand_ins(table: OutcomeTable, plan: Plan) -> OutcomeTable:
