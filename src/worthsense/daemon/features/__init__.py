@@ -5,6 +5,7 @@ from worthsense.daemon.features.energy import Energy
 from worthsense.daemon.features.health import Health
 from worthsense.daemon.features.journal import Journal
 from worthsense.daemon.features.labelling import Labelling
+from worthsense.daemon.features.places import PlaceLearning
 from worthsense.daemon.features.readings import Battery, HeartRate, Location
 from worthsense.daemon.features.reminders import Reminders
 from worthsense.daemon.features.steering import Steering
@@ -13,6 +14,7 @@ FEATURES = (
     Steering,
     Contexts,
     Labelling,
+    PlaceLearning,
     Energy,
     HeartRate,
     Battery,
