@@ -15,6 +15,7 @@ from worthsense.recognition.place_finder import PlaceFinder, PlaceRecogniser
 from worthsense.recognition.places import Places
 from worthsense.recognition.recogniser import Recogniser, load_recogniser
 from worthsense.samples import Samples
+from worthsense.starter.stand_ins import with_stand_ins
 
 # As a config's recogniser: the places that are labelled while the daemon runs.
 PLACES = "places"
@@ -83,5 +84,7 @@ def make_engine(
             f"with the starter recogniser, one of {listing(starter.POLICIES)}"
         )
     stored = load_policy(path)
+    if policy in starter.POLICIES:
+        stored = with_stand_ins(stored, recogniser, usable)
     with concerning(policy):
         return Engine(usable, stored)

@@ -5,7 +5,7 @@ import csv
 import json
 from itertools import groupby
 
-from worthsense.daemon.publisher import connect
+from worthsense.daemon.link import connect
 from worthsense.formats.trace import open_traces
 
 CONFIG = """

@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 from itertools import combinations, permutations, product
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from worthsense import starter
 from worthsense.formats.trace import open_traces
 from worthsense.lab.importers.plain_csv import CsvOptions, import_csv
+from worthsense.modes import OFF, Mode
 from worthsense.samples import GRAVITY_MPS2, to_ns
 from worthsense.sim.person import Person
 from worthsense.sim.replay import replay_daemon, replay_recordings
@@ -60,6 +62,21 @@ async def test_it_runs_on_whichever_sensors_exist(recogniser, names, policy):
     engine = make_engine(recogniser, policy, {name: person.sensors[name] for name in names})
     await replay_daemon(person, engine, recogniser.profile).run([keep], person.duration_ns)
     assert contexts[-1] == "still"
+
+
+@pytest.mark.parametrize("policy", starter.POLICIES)
+@pytest.mark.parametrize("modes", [("10hz",), ("50hz",), ("wake_on_motion", "25hz")], ids="+".join)
+async def test_it_runs_on_whichever_modes_exist(recogniser, modes, policy):
+    person, steps = Person(5, 600), []
+
+    async def keep(step):
+        steps.append(step)
+
+    sensor = replace(person.sensors["accelerometer"], modes=(OFF, *map(Mode.parse, modes)))
+    engine = make_engine(recogniser, policy, {"accelerometer": sensor})
+    await replay_daemon(person, engine, recogniser.profile).run([keep], person.duration_ns)
+    assert {step.setting for step in steps} <= {"sleep", *(f"accelerometer_{m}" for m in modes)}
+    assert np.mean([step.context == step.label for step in steps]) > 0.9
 
 
 @pytest.mark.parametrize(

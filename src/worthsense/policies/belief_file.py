@@ -44,6 +44,7 @@ class BeliefFile(PolicyFile):
     transitions: tuple[_Shares, ...]
     gaps_steps: Annotated[tuple[PositiveInt, ...], Field(min_length=1, max_length=_MAX_GAPS)]
     readings: Annotated[dict[str, Reading], Field(min_length=1, max_length=MAX_SETTINGS)]
+    stand_ins: dict[str, str] | None = None  # settings that run in the place of those named above
 
     @classmethod
     def of(
@@ -96,7 +97,11 @@ class BeliefFile(PolicyFile):
 
     @property
     def settings(self) -> set[str]:
-        return set(self.readings)
+        return set(self._running)
+
+    @property
+    def _running(self) -> list[str]:
+        return [(self.stand_ins or {}).get(name, name) for name in self.readings]
 
     def _build(self, contexts: Sequence[str], settings: Sequence[str]) -> Policy:
         model, plans = self._arrays()
@@ -104,7 +109,7 @@ class BeliefFile(PolicyFile):
             model,
             plans._replace(sleep_steps=self.capped(plans.sleep_steps)),
             np.array([contexts.index(c) if c in contexts else NO_CONTEXT for c in self.contexts]),
-            np.array([settings.index(name) for name in self.readings]),
+            np.array([settings.index(name) for name in self._running]),
             len(contexts),
         )
 

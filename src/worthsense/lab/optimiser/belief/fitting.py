@@ -15,10 +15,10 @@ from worthsense.samples import Floats, Ints
 # A bout counts once, and once more for each so many steps.
 _STEPS_IN_EVIDENCE = 30
 # Imagined evidence: for a row of answers, a bout's length, what follows it, and a repeat.
-_USUAL_ANSWERS, _USUAL_BOUTS, _USUAL_MOVES, _USUAL_PAIRS = 16, 2, 20, 5
+_USUAL_ANSWERS, _USUAL_BOUTS, _USUAL_MOVES, _USUAL_PAIRS = 16, 2, 20, 0.5
 # Imagined bouts in which anything is answered.
 _WILD_BOUTS = 2
-_LEAST_CHANCE, _MOST_REPEATS = 1e-4, 0.98
+_LEAST_CHANCE, _MOST_REPEATS = 1e-4, 0.97
 _MOST_PAIRS = 30_000
 _TRUST_BLOCKS = 8
 _DIGITS = 6
@@ -31,6 +31,7 @@ class _Steps(NamedTuple):
     truth: Ints
     answers: Ints  # [steps, settings]
     bouts: Ints  # a number that changes with the truth, and at each gap
+    weights: Floats  # each step's part of its bout's evidence
     joined: Ints  # the steps that directly follow the one before
 
 
@@ -38,11 +39,13 @@ def fit_model(table: OutcomeTable, gaps_steps: Ints, worth: Floats) -> BeliefMod
     labelled, contexts = table.truth != BLANK, len(table.contexts)
     table = table.take_steps(labelled)
     truth = table.truth.astype(np.int64)
+    bouts = (table.starts | (np.diff(truth, prepend=BLANK) != 0)).cumsum() - 1
     steps = _Steps(
         contexts,
         truth,
         np.where(table.answers == BLANK, contexts, table.answers).astype(np.int64),
-        (table.starts | (np.diff(truth, prepend=BLANK) != 0)).cumsum() - 1,
+        bouts,
+        (1 / np.bincount(bouts) + 1 / _STEPS_IN_EVIDENCE)[bouts],
         np.flatnonzero(~table.starts),
     )
     transitions, fresh = _transitions(steps), _fresh(steps)
@@ -82,11 +85,10 @@ def _stationary(transitions: Floats) -> Floats:
 
 
 def _fresh(steps: _Steps) -> Floats:
-    count, bout_steps = steps.contexts, np.bincount(steps.bouts)
-    weights = (1 / bout_steps + 1 / _STEPS_IN_EVIDENCE)[steps.bouts]
+    count, weights = steps.contexts, steps.weights
     evidence = np.bincount(steps.truth, weights, count)
     seen, is_right = evidence > 0, np.eye(count + 1, count)
-    wild = _WILD_BOUTS / (_WILD_BOUTS + len(bout_steps))
+    wild = _WILD_BOUTS / (_WILD_BOUTS + steps.bouts[-1] + 1)
     rows = []
     for answers in steps.answers.T:
         cells = answers * count + steps.truth
@@ -111,14 +113,15 @@ def _repeats(steps: _Steps, fresh: Floats, gaps_steps: Ints) -> Floats:
         earlier, truth = steps.answers[first, :, None], steps.truth[first, None, None]
         by_chance = fresh[settings, earlier, truth]
         beyond = (earlier == steps.answers[first + gap, None, :]) - by_chance
-        kinds = np.concatenate([earlier != truth, earlier == truth], axis=2).astype(float)
+        kinds = np.concatenate([earlier != truth, earlier == truth], axis=2)
+        kinds = kinds * steps.weights[first, None, None]
         found, possible = (np.einsum("tel,tek->elk", x, kinds) for x in (beyond, 1 - by_chance))
         # Where bouts are too short to tell, the figure for the gap before holds.
         repeats = (found + _USUAL_PAIRS * repeats) / (possible + _USUAL_PAIRS)
         each.append(repeats)
     # Were wrong answers to repeat more than right ones, a steady answer would refute itself.
-    steady: Floats = np.maximum.accumulate(np.stack(each, axis=2), axis=3).clip(0, _MOST_REPEATS)
-    return steady
+    steady: Floats = np.maximum.accumulate(np.stack(each, axis=2), axis=3).clip(0, 1)
+    return steady * _MOST_REPEATS
 
 
 def _confidence(steps: _Steps, confidences: Floats | None) -> tuple[Floats, Floats]:

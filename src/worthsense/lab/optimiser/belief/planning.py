@@ -14,10 +14,10 @@ from worthsense.policies.belief import Plans
 from worthsense.policies.belief_model import BeliefModel, joint_chance
 from worthsense.samples import Floats, Ints
 
-_FEWEST_POINTS, _MOST_POINTS = 2, 14
-_BACKUP_WORK = 3e7  # multiplications
+_FEWEST_POINTS, _MOST_POINTS = 2, 18
+_BACKUP_WORK = 4e7  # multiplications
 _SPREADINGS = 3
-_BACKUPS, _SWEEPS = 6, 5
+_BACKUPS, _SWEEPS = 9, 4
 _DIGITS = 3
 
 
