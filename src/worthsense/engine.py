@@ -3,14 +3,15 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from worthsense.labels import UNKNOWN
 from worthsense.modes import OFF, SLEEP, Mode, Setting, merged
-from worthsense.policies.base import ASLEEP, FAILED, NO_ANSWER, NO_CONTEXT
-from worthsense.policies.safety import Agreement
-from worthsense.policies.stored import PolicyFile
+from worthsense.policies.base import ASLEEP, FAILED, NO_ANSWER, NO_CONTEXT, Policy
+from worthsense.policies.safety import Agreement, Audited
+from worthsense.policies.stored import Forecast, PolicyFile
 from worthsense.recognition.feed import Feed
 from worthsense.recognition.recogniser import Recogniser
 from worthsense.samples import Floats, Samples
@@ -28,17 +29,59 @@ class Decision:
     agreed: bool | None = None
 
 
+class Gating(Protocol):
+    """What may put a step to sleep, whatever the policy wants."""
+
+    def objection(self) -> str | None:
+        """Before each step: why it must sleep, if it must."""
+
+    def record(self, answer: int, error: float) -> None:
+        """After each step. The answer is the held context if the policy slept by itself."""
+
+    def interrupt(self) -> None: ...
+
+
 class Engine:
     """Each step calls `plan`, runs the sensors as it says, and hands their samples to `decide`."""
 
     def __init__(self, recogniser: Recogniser, policy: PolicyFile) -> None:
-        if not set(policy.contexts) <= set(recogniser.contexts):
-            raise policy.other_contexts(recogniser.contexts)
         self.recogniser, self.step_s = recogniser, recogniser.recipe.step_s
         self._names = list(recogniser.settings)
-        self._policy = policy.build(recogniser.contexts, self._names, self.step_s)
-        self.agreement = Agreement(policy.forecast.agreement if policy.forecast else None)
+        self.gate: Gating | None = None
+        self.agreement = Agreement(None)
+        self._audited: Audited | None = None
+        self._held: int  # the context that was last reported
+        self._confidence: float
+        self._age_steps: int  # of the last answer
+        self._next: tuple[PolicyFile, Policy] | None = None
+        self._adopt(policy, self.built(policy))
         self.restart()
+
+    @property
+    def forecast(self) -> Forecast | None:
+        """That of the policy which runs now."""
+        return self.policy.forecast
+
+    def built(self, policy: PolicyFile) -> Policy:
+        """Refuses a policy that does not fit the recogniser."""
+        if not set(policy.contexts) <= set(self.recogniser.contexts):
+            raise policy.other_contexts(self.recogniser.contexts)
+        return policy.build(self.recogniser.contexts, self._names, self.step_s)
+
+    def switch(self, policy: PolicyFile) -> None:
+        """The policy takes over with the next `plan`. Context, warm sensors and audits go on."""
+        self._next = None if policy is self.policy else (policy, self.built(policy))
+
+    def succeed(self, old: "Engine") -> None:
+        """Goes on, between two steps, from the engine that a reload replaces."""
+        if old.recogniser.contexts != self.recogniser.contexts:
+            return
+        self._held, self._confidence, self._age_steps = old._held, old._confidence, old._age_steps
+        self._audited = old._audited
+        self._next = self._next or (self.policy, self._policy)
+        # A recogniser that was trained anew is not to blame for the old one's audits.
+        if old._accuracies == self._accuracies:
+            self.agreement = old.agreement
 
     def restart(self) -> None:
         """Forgets the past, because time has jumped."""
@@ -49,12 +92,20 @@ class Engine:
         }
         self._chosen, self._confidence, self._reason = SLEEP, 0.0, ""
         self._running: dict[str, Mode] = {}
+        self._held, self._age_steps = NO_CONTEXT, 0
+        if self.gate:
+            self.gate.interrupt()
 
     def plan(self) -> Setting:
         """The modes that the sensors need in the coming step."""
+        if self._next:
+            self._adopt(*self._next)
+            if self._held != NO_CONTEXT:
+                self._policy.take_over(self._held, self._confidence, self._age_steps)
         index = int(self._policy.choose()[0])
-        self._reason = self._policy.reason(self.recogniser.contexts)
-        if index == ASLEEP:
+        objection = self.gate.objection() if self.gate else None
+        self._reason = objection or self._policy.reason(self.recogniser.contexts)
+        if objection or index == ASLEEP:
             self._chosen, self._running = SLEEP, {}
             return self._running
         self._chosen = self._names[index]
@@ -76,12 +127,29 @@ class Engine:
         context = int(self._policy.observe(np.array([answer]), np.array([self._confidence]))[0])
         if (agreed := self._policy.agreed()) is not None:
             self._note_audit(agreed)
+        if answer == NO_ANSWER and context == NO_CONTEXT:
+            context = self._held  # a policy that has just taken over may know nothing yet
+        self._held, self._age_steps = context, self._age_steps + 1 if answer == NO_ANSWER else 0
+        confidence = self._policy.confidence() or self._confidence
+        if self.gate:
+            self.gate.record(context if setting == SLEEP else answer, 1 - confidence)
         if context == NO_CONTEXT:
             return Decision(setting, UNKNOWN, 0.0, self._reason)
-        confidence = self._policy.confidence() or self._confidence
         return Decision(
             setting, self.recogniser.contexts[context], confidence, self._reason, agreed
         )
+
+    @property
+    def _accuracies(self) -> list[float]:
+        return [each.accuracy for each in self.recogniser.settings.values()]
+
+    def _adopt(self, stored: PolicyFile, policy: Policy) -> None:
+        self.policy, self._policy, self._next = stored, policy, None
+        self.agreement.expected = self.forecast.agreement if self.forecast else None
+        if isinstance(policy, Audited):
+            if self._audited:
+                policy.count_on(self._audited)
+            self._audited = policy
 
     def _note_audit(self, agreed: bool) -> None:
         warned = self.agreement.warning

@@ -11,12 +11,10 @@ from worthsense.formats.wishes import GateConfig
 from worthsense.lab.cmdp.methods import uniform_baseline
 from worthsense.lab.cmdp.report import analyse
 from worthsense.lab.cmdp.simulation import draw_days, run_gate
-from worthsense.policies.base import ASLEEP, NO_ANSWER
+from worthsense.policies.base import NO_ANSWER
 from worthsense.policies.budget.gate import Gate, GateState, make_gate
-from worthsense.policies.budget.gated import GatedPolicy
 from worthsense.policies.budget.rules import LEARNERS, CountAndSolve
 from worthsense.policies.budget.solver import solve
-from worthsense.policies.static import StaticFile
 
 
 @pytest.fixture(scope="module")
@@ -130,13 +128,6 @@ def test_a_learner_that_saves_its_battery_still_takes_a_look(wearable):
     run = run_gate(Gate(CountAndSolve(4), wearable.names), model, days, rng, sees_asleep=False)
     late = run.active[2000:]
     assert late[days.activity[2000:] == 1].mean() > late[days.activity[2000:] == 0].mean() > 0
-
-
-def test_a_shut_gate_sleeps_and_holds_the_context():
-    policy = GatedPolicy(StaticFile(contexts=["a", "b"], setting="on").build("ab", ["on"], None))
-    assert (policy.choose(), policy.observe(np.array([1]))) == (0, 1)
-    policy.is_open = False
-    assert (policy.choose(), policy.observe(np.array([NO_ANSWER]))) == (ASLEEP, 1)
 
 
 def test_a_negative_limit_is_refused():

@@ -13,6 +13,9 @@ from worthsense.drivers.clock import Clock
 from worthsense.drivers.registry import DriverFactory, driver_factory, load_driver
 from worthsense.engine import Engine
 from worthsense.errors import InputError, concerning
+from worthsense.policies.static import StaticFile
+from worthsense.policies.stored import PolicyFile
+from worthsense.recognition.recogniser import Recogniser
 from worthsense.tasks import find_recogniser, make_engine
 
 
@@ -56,6 +59,19 @@ def assemble(
 
 def configured_policy(task: TaskConfig) -> str | None:
     return task.policy or ("balanced" if task.recogniser == STARTER else None)
+
+
+def sensing_forecast_ma(
+    policy: PolicyFile, recogniser: Recogniser, currents: Currents
+) -> float | None:
+    """What a policy is expected to draw above sleep."""
+    if policy.forecast:
+        # The forecast includes the sleep current of the profile that it was made with.
+        return max(0, policy.forecast.current_ma - recogniser.profile.sleep_ma)
+    if isinstance(policy, StaticFile):
+        modes = recogniser.settings[policy.setting].modes
+        return currents.mean_ma(modes, recogniser.recipe.step_s) - currents.sleep_ma
+    return None
 
 
 def task_engine(

@@ -28,9 +28,12 @@ class _Step:
     def __init__(self, task: str, engine: Engine, start_ns: int) -> None:
         self.task = task
         self.batches: dict[str, list[Samples]] = {}
+        self.engine = engine
         self.begin(engine, start_ns)
 
     def begin(self, engine: Engine, start_ns: int) -> None:
+        if engine is not self.engine:
+            engine.succeed(self.engine)
         self.engine = engine
         self.start_ns, self.end_ns = start_ns, start_ns + to_ns(self.engine.step_s)
         self.modes = self.engine.plan()

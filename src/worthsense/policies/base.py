@@ -7,6 +7,8 @@ at once, and the daemon runs a batch of one.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+import numpy as np
+
 from worthsense.samples import Floats, Ints
 
 # Negative codes index the extra last entry of arrays over settings or contexts.
@@ -46,6 +48,17 @@ class Policy(ABC):
         """
 
     # The rest speaks of the first policy of the batch, which in the daemon is the only one.
+
+    def take_over(self, context: int, confidence: float, age_steps: int) -> None:
+        """Goes on from another policy, as if it had itself read `context` so many steps ago."""
+        self.choose()
+        if self.observe(np.array([context]), np.array([confidence]))[0] != context:
+            self.restart()  # its first setting cannot tell this context
+            return
+        for _ in range(age_steps):
+            if self.choose()[0] != ASLEEP:
+                break
+            self.observe(np.array([NO_ANSWER]))
 
     @abstractmethod
     def reason(self, contexts: Sequence[str]) -> str:

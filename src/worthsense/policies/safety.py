@@ -31,6 +31,13 @@ class Audited(Policy):
     def restart(self) -> None:
         self.inner.restart()
 
+    def take_over(self, context: int, confidence: float, age_steps: int) -> None:
+        self.inner.take_over(context, confidence, age_steps)
+
+    def count_on(self, before: "Audited") -> None:
+        """Else policies that take short turns would be audited never, or always."""
+        self._steps, self._due = before._steps, before._due
+
     def choose(self) -> Ints:
         settings = self.inner.choose()
         if self._due is None:
@@ -73,21 +80,23 @@ class Agreement:
     """The recent audits, and whether they fall short of the forecast by more than chance."""
 
     def __init__(self, expected: float | None) -> None:
-        self._expected = expected
+        self.expected = expected  # of the policy that runs now
         self.warning: str | None = None
-        self._recent: deque[bool] = deque(maxlen=_RECENT_AUDITS)
+        self._recent: deque[tuple[bool, float]] = deque(maxlen=_RECENT_AUDITS)
 
     def add(self, agreed: bool) -> None:
-        self._recent.append(agreed)
-        share, count = sum(self._recent) / len(self._recent), len(self._recent)
-        if self._expected is None or count < _FEWEST_AUDITS:
+        if self.expected is None:
             return
-        usual = max(self._expected - _SLACK, 0.0)
+        self._recent.append((agreed, self.expected))
+        if (count := len(self._recent)) < _FEWEST_AUDITS:
+            return
+        share, expected = np.mean(self._recent, axis=0).round(9).tolist()
+        usual = max(expected - _SLACK, 0.0)
         # Once raised, the warning stays until agreement is back to the usual.
         margin = 0 if self.warning else _STANDARD_ERRORS * (usual * (1 - usual) / count) ** 0.5
         self.warning = None
         if share < usual - margin:
             self.warning = (
                 f"only {share:.0%} of the last {count} audits agreed with the reported context, "
-                f"and {self._expected:.0%} should; the recogniser no longer fits, so train it anew"
+                f"and {expected:.0%} should; the recogniser no longer fits, so train it anew"
             )

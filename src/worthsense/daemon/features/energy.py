@@ -1,25 +1,18 @@
 """Energy: the total, today's share of it, and the policies' forecast for the same time."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from worthsense import starter
+from worthsense.daemon.assembly import sensing_forecast_ma
 from worthsense.daemon.discovery import Entity, measurement, sensor
 from worthsense.daemon.feature import Feature, Sections
-from worthsense.daemon.features.steering import Steering
 from worthsense.daemon.log import EVER, Figures
 from worthsense.daemon.record import StepRecord
 from worthsense.daemon.service import Service
-from worthsense.engine import Engine
-from worthsense.errors import InputError
-from worthsense.policies.files import load_policy
 
 
 class Energy(Feature):
     def __init__(self, service: Service) -> None:
         super().__init__(service)
-        self._engines: dict[str, Engine] = {}
-        self._forecast_ma: float | None = None
         self._recent_mas = self._recent_s = 0.0
         self._current_ma: float | None = None
 
@@ -90,25 +83,9 @@ class Energy(Feature):
     def _forecast(self) -> float | None:
         """Tasks that share a sensor each count it, so for several tasks this is an upper bound."""
         daemon = self.service.daemon
-        if daemon.engines != self._engines:
-            self._engines = dict(daemon.engines)
-            parts = [self._above_sleep_ma(*each) for each in daemon.engines.items()]
-            known = [part for part in parts if part is not None]
-            self._forecast_ma = daemon.currents.sleep_ma + sum(known) if known == parts else None
-        return self._forecast_ma
-
-    def _above_sleep_ma(self, task: str, engine: Engine) -> float | None:
-        steering, recogniser = self.service.feature(Steering), engine.recogniser
-        if (policy := steering.available[task][steering.chosen[task]]) is None:
-            currents, best = self.service.daemon.currents, next(iter(recogniser.settings.values()))
-            return currents.mean_ma(best.modes, engine.step_s) - currents.sleep_ma
-        path = self.service.plan.file.beside(Path(policy))
-        if policy in starter.POLICIES:
-            kinds = (each.kind for each in recogniser.sensors.values())
-            path = starter.policy_path(starter.FOLDER, policy, kinds)
-        try:
-            forecast = load_policy(path).forecast
-        except (InputError, OSError):
-            return None
-        # The forecast includes the sleep current of the profile that it was made with.
-        return max(0, forecast.current_ma - recogniser.profile.sleep_ma) if forecast else None
+        parts = [
+            sensing_forecast_ma(engine.policy, engine.recogniser, daemon.currents)
+            for engine in daemon.engines.values()
+        ]
+        known = [part for part in parts if part is not None]
+        return daemon.currents.sleep_ma + sum(known) if known == parts else None
