@@ -11,6 +11,7 @@ from worthsense.errors import InputError, concerning, listing
 from worthsense.modes import SLEEP, Sensor, Setting, setting_name
 from worthsense.policies.files import load_policy
 from worthsense.policies.static import StaticFile
+from worthsense.policies.stored import PolicyFile
 from worthsense.recognition.place_finder import PlaceFinder, PlaceRecogniser
 from worthsense.recognition.places import Places
 from worthsense.recognition.recogniser import Recogniser, load_recogniser
@@ -70,9 +71,14 @@ def make_engine(
             )
         return PlaceEngine(recogniser.with_sensors(offered))
     usable = recogniser.on(offered, only)
+    stored = find_policy(usable, policy, folder)
+    with concerning(policy):
+        return Engine(usable, stored)
+
+
+def find_policy(usable: Recogniser, policy: str | None, folder: Path = Path()) -> PolicyFile:
     if policy is None:
-        best = next(iter(usable.settings))
-        return Engine(usable, StaticFile(contexts=usable.contexts, setting=best))
+        return StaticFile(contexts=usable.contexts, setting=next(iter(usable.settings)))
     if policy in starter.POLICIES:
         kinds = (sensor.kind for sensor in usable.sensors.values())
         path = starter.policy_path(starter.FOLDER, policy, kinds)
@@ -85,6 +91,5 @@ def make_engine(
         )
     stored = load_policy(path)
     if policy in starter.POLICIES:
-        stored = with_stand_ins(stored, recogniser, usable)
-    with concerning(policy):
-        return Engine(usable, stored)
+        stored = with_stand_ins(stored, usable.whole or usable, usable)
+    return stored

@@ -86,7 +86,8 @@ class Recorder(Service):
         raise WorthsenseError("a recording keeps its config; stop it, and start another")
 
     def _planned(self, file: ConfigFile) -> Plan:
-        untrained = file.config.model_copy(update={"tasks": {}})
+        without: dict[str, object] = {"tasks": {}, "battery": None, "data_per_day": None}
+        untrained = file.config.model_copy(update=without)
         plan = super()._planned(file._replace(config=untrained))
         plan.daemon.engines |= {task: _AllOn(file, task) for task in file.config.tasks}
         for engine in plan.daemon.engines.values():

@@ -63,6 +63,8 @@ class Service:
         self.publisher.on_message = self._on_message
         self.transitions = Transitions(self.publisher)
         self.dispatcher = Dispatcher()
+        # A data limit may hold back the reports that come by routine.
+        self.may_report: Callable[[], bool] = lambda: True
         self._door = MqttDoor(self.publisher, self.dispatcher)
         self._discovery = Discovery(self.publisher, plan.device, state.path)
         self._features = [feature(self) for feature in features]
@@ -96,7 +98,7 @@ class Service:
                 broker = embedded_broker(self.plan.endpoint)
                 self.publisher.endpoint = await stack.enter_async_context(broker)
             await stack.enter_async_context(self.logbook)
-            stack.callback(self._count_bytes)
+            stack.callback(self.count_bytes)
             self._load()
             await stack.enter_async_context(self.publisher)
             await stack.enter_async_context(control_socket(self.state.path, self.dispatcher))
@@ -239,7 +241,7 @@ class Service:
 
     async def _on_step(self, step: StepRecord) -> None:
         self._stepped_at_s = time.monotonic()
-        if not self.transitions.add(step) and self.config.mqtt.every_step:
+        if not self.transitions.add(step) and self.config.mqtt.every_step and self.may_report():
             self.transitions.publish_state(step.task)
         for feature in self._features:
             step = feature.amended(step)
@@ -275,20 +277,21 @@ class Service:
         while True:
             await self._save_due.wait()
             self._save_due.clear()
-            self._count_bytes()
+            self.count_bytes()
             await self.logbook.save()
             self._outbox.tidy()
-            self.report()
+            if self.may_report():
+                self.report()
             if not self._save_due.is_set():
                 self._saved.set()
 
-    def _count_bytes(self) -> None:
+    def count_bytes(self) -> None:
         if new_bytes := self.publisher.sent_bytes - self._counted_bytes:
             self._counted_bytes += new_bytes
             self.logbook.count(sent_bytes=new_bytes)
 
     async def _status(self, _: object) -> dict[str, object]:
-        self._count_bytes()
+        self.count_bytes()
         about = {"device": self.plan.device, "origin": self.daemon.origin}
         return about | {
             name: part for each in self._features for name, part in each.status().items()

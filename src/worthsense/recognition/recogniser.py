@@ -41,6 +41,7 @@ class Recogniser:
     sensors: Mapping[str, Sensor]
     settings: Mapping[str, Trained]  # the most accurate first; of equals, the cheapest
     profile: Profile  # the currents of its outcome table, which replay uses too
+    whole: "Recogniser | None" = None  # what `on` took this part from
 
     def on(self, offered: Mapping[str, Sensor], only: Collection[Setting] = ()) -> "Recogniser":
         """The part that the offered sensors can serve, under their names.
@@ -61,7 +62,7 @@ class Recogniser:
                 f"settings: {listing(self.settings)}"
             )
         used = {sensor: offered[sensor] for each in settings.values() for sensor in each.modes}
-        return replace(self, sensors=used, settings=settings)
+        return replace(self, sensors=used, settings=settings, whole=self)
 
 
 def match_sensors(wanted: Mapping[str, Sensor], offered: Mapping[str, Sensor]) -> dict[str, str]:

@@ -11,17 +11,17 @@ from pydantic import Field
 
 from worthsense import starter
 from worthsense.config import COMMAND, STARTER, Config, ConfigFile, TaskConfig
-from worthsense.daemon.assembly import configured_policy, task_engine
+from worthsense.daemon.assembly import configured_policy
 from worthsense.daemon.commands import Command
 from worthsense.daemon.discovery import Entity
 from worthsense.daemon.feature import Feature, Sections
 from worthsense.daemon.service import Service
 from worthsense.daemon.setups import BEST_FIXED, policy_name
-from worthsense.engine import Engine
-from worthsense.errors import InputError, listing
+from worthsense.errors import InputError, concerning, listing
 from worthsense.formats.atomic import replace_private
 from worthsense.formats.documents import Strict, check_version, read_text_mapping, validated
 from worthsense.policies.files import load_policy
+from worthsense.tasks import find_policy
 
 PAUSED = "paused"
 _VERSION = 1
@@ -102,10 +102,15 @@ class Steering(Feature):
                 self._save()
                 continue
             try:
-                service.daemon.engines[task] = self._engine(task, choice.name)
+                self._switch(task, choice.name)
                 self.chosen[task] = choice.name
             except (InputError, OSError) as error:
                 logger.warning("%s: back to the config's policy: %s", task, error)
+
+    @property
+    def pinned(self) -> set[str]:
+        """The tasks for which the user has chosen another policy than the config's."""
+        return {task for task, name in self.chosen.items() if name != self._configured(task)}
 
     def commands(self) -> Iterator[Command[Any]]:
         yield Command("policy", PolicyArguments, self._choose)
@@ -144,10 +149,10 @@ class Steering(Feature):
             # The optimiser may have written more files since.
             self.available[task] = available_policies(service.plan.file, service.config.tasks[task])
             service.discover()
-        engine = self._engine(task, name)
+        self._switch(task, name)
         choice = _Choice(name=name, configured=self._configured(task))
         saved = self._save(policies=self._choices.policies | {task: choice})
-        service.daemon.engines[task], self.chosen[task] = engine, name
+        self.chosen[task] = name
         service.logbook.note("policy", task=task, policy=name)
         service.report()
         return {"task": task, "policy": name, "saved": saved}
@@ -166,11 +171,13 @@ class Steering(Feature):
     def _configured(self, task: str) -> str:
         return policy_name(configured_policy(self.service.config.tasks[task]))
 
-    def _engine(self, task: str, name: str) -> Engine:
+    def _switch(self, task: str, name: str) -> None:
         if name not in self.available[task]:
             raise InputError(f"no such policy; allowed: {listing(self.available[task])}")
-        file, currents = self.service.plan.file, self.service.daemon.currents
-        return task_engine(file, file.config.tasks[task], currents, self.available[task][name])
+        engine, folder = self.service.daemon.engines[task], self.service.plan.file.path.parent
+        policy = find_policy(engine.recogniser, self.available[task][name], folder)
+        with concerning(name):
+            engine.switch(policy)
 
     def _save(self, **changes: object) -> bool:
         """A full disk must not prevent a pause, so the choice holds, and is saved later."""
