@@ -31,6 +31,7 @@ def status(*, state: State = None, as_json: JsonFlag = False) -> None:
 def _rows(sections: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """A section that has no wording of its own here is listed as it comes."""
     control, health = sections.pop("control"), sections.pop("health")
+    budget = sections.pop("budget", {})
     paused = ", paused" if control["paused"] else ""
     yield "device", f"{sections.pop('device')} ({sections.pop('origin')} sensors{paused})"
     for name, task in sections.pop("tasks").items():
@@ -38,10 +39,18 @@ def _rows(sections: dict[str, Any]) -> Iterator[tuple[str, str]]:
         reason = f" ({task['reason']})" if task["reason"] else ""
         yield name, f"{task['context']}{sure}"
         yield "  setting", f"{task['setting']}{reason}"
-        yield "  policy", control["policies"][name]
+        paced = budget.get("policies", {}).get(name)
+        yield "  policy", f"{paced} (for the battery)" if paced else control["policies"][name]
         if task["audits_today"]:
             yield "  audits", f"{task['agreed_today']} of {task['audits_today']} agreed today"
     yield "energy today", _energy(sections.pop("energy"))
+    if budget.get("reason"):
+        yield "battery budget", budget["reason"]
+    if budget.get("data_per_day_bytes") is not None:
+        sent_kb, limit_kb = budget["sent_today_bytes"] / 1000, budget["data_per_day_bytes"] / 1000
+        yield "data budget", f"{sent_kb:.1f} of {limit_kb:.1f} kB sent today"
+    if budget.get("warning"):
+        yield "WARNING", budget["warning"]
     yield "sensors", ""
     for name, sensor in sections.pop("sensors").items():
         bad = sensor["bad_frames"] and f"{sensor['bad_frames']} bad frames"

@@ -7,6 +7,7 @@ falls between two policies it takes turns, which is more accurate than keeping t
 import math
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -19,8 +20,9 @@ from worthsense.policies.budget.drain import Drain
 from worthsense.policies.stored import Forecast
 
 STATE_VERSION = 1
+NO_LEVEL = "no battery level can be read, so the budget cannot follow it; is there a battery?"
 _HOUR_S = 3600
-# A switch loses what the policy believed, so a policy keeps its turn for a while.
+# A switch loses what the policy believed beyond the context, so each keeps its turn for a while.
 _TURN_S = 300
 # Standard deviations of charge to keep in hand, for the case that all else must be cheapest.
 _CAUTION = 3
@@ -86,10 +88,7 @@ class Pacer:
         self._drain.advance(elapsed_s / _HOUR_S, drawn_ma)
         self._follow_gauge(elapsed_s, level_share)
         if not self._has_read:
-            warning = (
-                "no battery level can be read, so the cheapest policy runs; is there a battery?"
-            )
-            return Pace(self._policies[0], "the battery level is unknown", warning)
+            return Pace(self._policies[0], "the battery level is unknown", NO_LEVEL)
         self._turn_left_s -= elapsed_s
         # A policy can draw far more than its mean for a while, so the turn may have to end early.
         cheapest, drawn, dearest = self._drain.per_hour(
@@ -162,8 +161,7 @@ def _worth_running(front: Sequence[Forecast]) -> list[int]:
     """The upper hull, cheapest first. Taking turns between its neighbours beats all others."""
 
     def gain_per_ma(cheaper: int, dearer: int) -> float:
-        low, high = front[cheaper], front[dearer]
-        return (high.accuracy - low.accuracy) / (high.current_ma - low.current_ma)
+        return _gain_per_ma(front[cheaper], front[dearer])
 
     hull: list[int] = []
     for index in sorted(range(len(front)), key=lambda i: (front[i].current_ma, -front[i].accuracy)):
@@ -173,6 +171,27 @@ def _worth_running(front: Sequence[Forecast]) -> list[int]:
             hull.pop()
         hull.append(index)
     return hull
+
+
+def joint_front(fronts: Sequence[Sequence[Forecast]]) -> list[tuple[int, ...]]:
+    """For tasks on one battery: a place in each front, from all cheapest to all most accurate.
+
+    Each rung moves up the task that gains the most accuracy for its current.
+    """
+    hulls = [_worth_running(front) for front in fronts]
+    moves = [
+        (-_gain_per_ma(front[low], front[high]), task, high)
+        for task, (front, hull) in enumerate(zip(fronts, hulls, strict=True))
+        for low, high in pairwise(hull)
+    ]
+    rungs = [tuple(hull[0] for hull in hulls)]
+    for _, task, place in sorted(moves, key=lambda move: move[0]):
+        rungs.append((*rungs[-1][:task], place, *rungs[-1][task + 1 :]))
+    return rungs
+
+
+def _gain_per_ma(low: Forecast, high: Forecast) -> float:
+    return (high.accuracy - low.accuracy) / (high.current_ma - low.current_ma)
 
 
 def _in_words(hours: float) -> str:
