@@ -1,5 +1,6 @@
 """What the service offers. A new feature is one module here, and one entry in this list."""
 
+from worthsense.daemon.features.budget import Budget
 from worthsense.daemon.features.contexts import Contexts
 from worthsense.daemon.features.energy import Energy
 from worthsense.daemon.features.health import Health
@@ -22,4 +23,5 @@ FEATURES = (
     Health,
     Reminders,
     Journal,
+    Budget,  # after the journal, as a policy that it chooses runs only a step later
 )

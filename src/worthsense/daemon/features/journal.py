@@ -8,6 +8,7 @@ from typing import Any
 
 from worthsense.daemon.commands import Command, Private
 from worthsense.daemon.feature import Feature
+from worthsense.daemon.features.budget import Budget
 from worthsense.daemon.features.readings import Battery
 from worthsense.daemon.features.steering import Steering
 from worthsense.daemon.log import PoweredStep
@@ -28,6 +29,7 @@ class Journal(Feature):
     def __init__(self, service: Service) -> None:
         super().__init__(service)
         self._engines: dict[str, Engine] = {}
+        self._policies: dict[str, str | None] = {}
         self._offset_ns = service.clock.wall_ns(0) or 0
         self._recent: deque[StepRecord] = deque(maxlen=_RECENT_STEPS)
 
@@ -48,7 +50,7 @@ class Journal(Feature):
         # Setups are found by wall time, so one must begin again where the clock was set.
         before_ns, self._offset_ns = self._offset_ns, (step.wall_ns or 0) - step.end_ns
         clock_was_set = abs(self._offset_ns - before_ns) > _CLOCK_STEP_NS
-        if clock_was_set or self.service.daemon.engines != self._engines:
+        if clock_was_set or self.service.feature(Budget).in_force() != self._policies:
             self._note_setups(step.wall_ns or 0)
 
     def commands(self) -> Iterator[Command[Any]]:
@@ -57,11 +59,11 @@ class Journal(Feature):
         yield Command("save", Strict, self._save)
 
     def _note_setups(self, wall_ns: int) -> None:
-        service, steering = self.service, self.service.feature(Steering)
+        service = self.service
         self._engines = dict(service.daemon.engines)
         recognisers = {task: engine.recogniser for task, engine in self._engines.items()}
-        policies = {task: steering.available[task][steering.chosen[task]] for task in recognisers}
-        found = setups(service.plan.file, recognisers, service.daemon.currents, policies)
+        self._policies = service.feature(Budget).in_force()
+        found = setups(service.plan.file, recognisers, service.daemon.currents, self._policies)
         for task, setup in found.items():
             service.logbook.set_up(task, wall_ns, setup._asdict())
 
