@@ -50,9 +50,9 @@ class Engine:
         self.gate: Gating | None = None
         self.agreement = Agreement(None)
         self._audited: Audited | None = None
-        self._held: int  # the context that was last reported
-        self._confidence: float
-        self._age_steps: int  # of the last answer
+        self._held: int = NO_CONTEXT  # the context that was last reported
+        self._confidence: float = 0.0
+        self._age_steps: int = 0  # of the last answer
         self._next: tuple[PolicyFile, Policy] | None = None
         self._adopt(policy, self.built(policy))
         self.restart()
@@ -140,7 +140,7 @@ class Engine:
         )
 
     @property
-    def _accuracies(self) -> list[float]:
+    def _accuracies(self) -> list[float | None]:
         return [each.accuracy for each in self.recogniser.settings.values()]
 
     def _adopt(self, stored: PolicyFile, policy: Policy) -> None:

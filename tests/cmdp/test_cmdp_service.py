@@ -120,6 +120,15 @@ async def test_switches_and_reloads_keep_the_context_and_the_audits(rig):
     assert rig.logged("SELECT end_ns / 5e9 FROM steps WHERE agreed") == [(5,), (13,), (21,)]
 
 
+async def test_the_starter_policies_take_over_from_each_other_without_a_transition(rig):
+    configure(rig, "", tasks="")
+    async with rig.running():
+        for name in ("saver", "accurate", "best_fixed", "balanced", "saver"):
+            await rig.run(20)
+            await rig.ask("policy", policy=name)
+    assert rig.logged("SELECT DISTINCT context FROM steps") == [("still",)]
+
+
 async def test_thresholds_gate_a_policy_on_the_real_battery(rig):
     cutoffs = {"still": {"unplugged": [11, 11], "charging": [1, 1]}}
     thresholds = {"version": 1, "family": "threshold", "battery_capacity": 20, "mix": 0}

@@ -19,7 +19,7 @@ from worthsense.policies.budget.gate import Gate, GateState, make_gate
 from worthsense.policies.budget.pacer import NO_LEVEL, Pace, Pacer, PacerState, joint_front
 from worthsense.policies.stored import Forecast, PolicyFile
 from worthsense.samples import Kind
-from worthsense.tasks import find_policy
+from worthsense.tasks import PLACES, PlaceEngine, find_policy
 
 _VERSION = 1
 
@@ -75,7 +75,10 @@ class Budgets:
         limit = math.inf if config.data_per_day is None else config.data_per_day / len(config.tasks)
         for name, task in config.tasks.items():
             engine = self._engines[name]
-            if task.gate or math.isfinite(limit):
+            if isinstance(engine, PlaceEngine):
+                if task.gate:
+                    raise InputError(f"{file.path}: tasks.{name}.gate: '{PLACES}' takes no gate")
+            elif task.gate or math.isfinite(limit):
                 with concerning(f"{file.path}: tasks.{name}.gate"):
                     about = (engine.recogniser.contexts, engine.step_s, file.path.parent, limit)
                     gate = make_gate(task.gate or GateConfig(), *about)
