@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -15,11 +16,14 @@ from worthsense.cli.label import label
 from worthsense.cli.times import length_s, moment
 from worthsense.daemon.features.recording import COMMIT_EVERY_S
 from worthsense.daemon.link import Client
-from worthsense.daemon.recorder import STEP_S
+from worthsense.daemon.recorder import STEP_S, record_trace
 from worthsense.daemon.transitions import iso_time
+from worthsense.drivers.wifi import Network, network_rows
 from worthsense.errors import InputError, WorthsenseError
-from worthsense.formats.trace import Trace, open_traces
+from worthsense.formats.trace import Trace, holds_traces, open_traces
 from worthsense.samples import NS_PER_S, to_ns
+from worthsense.sim.emulators.rig import Rig
+from worthsense.sim.emulators.wifi import NETWORKS, Nmcli
 from worthsense.sim.person import Person
 
 
@@ -113,6 +117,26 @@ async def test_a_power_cut_costs_only_the_last_seconds(device, tmp_path):
     trace.release()
 
 
+async def test_wifi_is_recorded_as_hashes_under_the_key_that_a_run_uses(device, tmp_path):
+    device.configure(sensors=["wifi"])
+    device.config.write_text(device.config.read_text().replace("sim", "networkmanager"))
+    async with Rig(tmp_path) as rig, asyncio.timeout(120):
+        await rig.add(Nmcli())
+        recording = asyncio.create_task(
+            record_trace(device.config, device.state, None, device.traces, "anna", None)
+        )
+        while not recording.done() and not holds_traces(device.traces):  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+        recording.cancel()
+        trace = Trace(await recording)
+    key = (device.state / "key").read_text().strip()
+    hashes = {row[0] for row in network_rows([Network(*each) for each in NETWORKS], key)}
+    assert set(trace.read("wifi", 0, trace.duration_ns).values[:, 0]) == hashes
+    trace.release()
+    assert not trace.simulated
+    assert not re.search(rb"(?i)cafe|aa:?bb:?cc|\xaa\xbb\xcc\xdd", trace.path.read_bytes())
+
+
 async def test_a_recording_in_the_same_second_leaves_the_first_alone(device):
     before = []
     for seconds in (4, 8):
@@ -162,7 +186,11 @@ def test_an_unclear_length_is_refused(text):
 def test_a_time_of_day_is_the_last_such_and_an_end_follows_its_start():
     start = moment("2027-01-04 23:50", "--start")
     assert moment("0:10", "--end", after=start) - start == timedelta(minutes=20)
+    with pytest.raises(InputError, match="not after the start"):
+        moment("23:40", "--end", after=start)
     now = datetime.now().astimezone()
-    assert timedelta() <= now - moment(f"{now + timedelta(hours=2):%H:%M}", "") < timedelta(days=1)
+    assert (
+        timedelta() <= now - moment(f"{now - timedelta(hours=9):%H:%M}", "") < timedelta(hours=11)
+    )
     with pytest.raises(InputError, match="no time"):
         moment("4/1/2027", "--start")

@@ -1,7 +1,6 @@
 """Lengths of time and moments, as people type them."""
 
 import re
-from contextlib import suppress
 from datetime import datetime, time, timedelta
 
 from worthsense.errors import InputError
@@ -26,14 +25,21 @@ def length_s(text: str, option: str) -> float:
 
 
 def moment(text: str, option: str, *, after: datetime | None = None) -> datetime:
-    """A time without a zone is local. One without a date is its last, or its first `after`."""
+    """A time without a zone is local. One without a date is the latest, or the first `after`."""
     spelled = re.sub(r"(^|[ T])(\d:)", r"\g<1>0\2", text.strip().upper())
-    with suppress(ValueError, OverflowError):
+    near = (after or datetime.now()).astimezone()
+    try:
         if not re.match(r"\d\d:", spelled):
             return datetime.fromisoformat(spelled).astimezone()
-        near = (after or datetime.now()).astimezone()
-        found = datetime.combine(near.date(), time.fromisoformat(spelled))
-        if after:
-            return (found + timedelta(days=found.astimezone() <= near)).astimezone()
-        return (found - timedelta(days=found.astimezone() > near)).astimezone()
-    raise InputError(f"{option}: '{text}' is no time, such as 14:05 or 2027-01-04T14:05")
+        given = datetime.combine(near.date(), time.fromisoformat(spelled))
+        if (given.astimezone() > near) == bool(after):
+            return given.astimezone()
+        across_midnight = (given + timedelta(days=1 if after else -1)).astimezone()
+    except (ValueError, OverflowError):
+        problem = "is no time, such as 14:05 or 2027-01-04T14:05"
+        raise InputError(f"{option}: '{text}' {problem}") from None
+    # A slip of a minute must not label a whole day.
+    if abs(across_midnight - near) > timedelta(hours=12):
+        problem = "is not after the start" if after else "is still to come today"
+        raise InputError(f"{option}: '{text}' {problem}; for another day, give its date")
+    return across_midnight
