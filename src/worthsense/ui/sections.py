@@ -28,13 +28,10 @@ class Source:
 
     def __init__(self, state: Path | None) -> None:
         self.state = state
+        self.status = self.ask("status")
 
     def ask(self, command: str, /, **arguments: object) -> dict[str, Any]:
         return ask(self.state, command, **arguments)
-
-    @cached_property
-    def status(self) -> dict[str, Any]:
-        return self.ask("status")
 
     @cached_property
     def labels(self) -> dict[str, Any]:
@@ -140,19 +137,22 @@ def front(source: Source) -> Shown:
         return None
     offered, tasks = source.ask("front"), {}
     for task, policies in offered["tasks"].items():
+        if len(policies) == 1:
+            continue
         known = {name: each for name, each in policies.items() if None not in each.values()}
         known = dict(sorted(known.items(), key=lambda each: each[1]["sensing_ma"]))
         accuracies = [100 * each["accuracy"] for each in known.values()] or [100]
-        most_ma = max((each["sensing_ma"] for each in known.values()), default=0)
+        currents_ma = [each["sensing_ma"] for each in known.values()] or [1]
         tasks[task] = {
             "points": known,
             "others": [name for name in policies if name not in known],
             "chosen": source.status["control"]["policies"][task],
-            "across": charts.Axis.around(0, max(most_ma, 1), 1),
+            "across": charts.RatioAxis.around(min(currents_ma), max(currents_ma)),
             "up": charts.Axis.around(min(accuracies), max(accuracies), 1),
             "named": len(known) <= _MOST_NAMED_POINTS,
         }
-    return {"tasks": tasks, "sleep_ma": offered["sleep_ma"]}
+    several = len(offered["tasks"]) > 1
+    return {"tasks": tasks, "several": several, "sleep_ma": offered["sleep_ma"]} if tasks else None
 
 
 SECTIONS = (

@@ -6,6 +6,7 @@ import signal
 import socket
 import time
 from collections.abc import Iterable, Sequence
+from html import escape
 from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import quote
@@ -51,15 +52,18 @@ class Page:
 
     def _rendered(self, names: Iterable[str]) -> dict[str, object]:
         """Each section's HTML, which is empty if it has nothing to show."""
-        source, parts = Source(self._state), {}
         try:
-            for name in names:
-                shown = self._sections[name].gather(source)
-                template = self._templates.get_template(f"{name}.html")
-                parts[name] = "" if shown is None else template.render(shown)
+            source = Source(self._state)
         except WorthsenseError as error:
             return {"sections": {}, "fault": str(error)}
-        return {"sections": parts, "fault": None}
+        return {"sections": {name: self._part(name, source) for name in names}, "fault": None}
+
+    def _part(self, name: str, source: Source) -> str:
+        try:
+            shown = self._sections[name].gather(source)
+        except WorthsenseError as error:
+            return f'<p class="quiet">{escape(str(error))}</p>'
+        return "" if shown is None else self._templates.get_template(f"{name}.html").render(shown)
 
     async def _whole(self, _: web.Request) -> web.Response:
         rendered = await asyncio.to_thread(self._rendered, self._sections)

@@ -1,6 +1,7 @@
 """The geometry of the charts that the report and the web page share. Places are in percent."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
@@ -162,3 +163,24 @@ class Axis(NamedTuple):
         steps = range(round((self.high - self.low) / self.every) + 1)
         values = (self.low + step * self.every for step in steps)
         return [Tick(self.place(value), f"{round(value, 6):g}") for value in values]
+
+
+class RatioAxis(NamedTuple):
+    """Logarithmic, since a front's best points crowd at its cheap end."""
+
+    marks: list[float]
+
+    @classmethod
+    def around(cls, low: float, high: float) -> "RatioAxis":
+        marks = [each * 10.0**power for power in range(-1, 7) for each in (1, 2, 5)]
+        first = min(max(0, bisect_right(marks, low) - 1), len(marks) - 2)
+        return cls(marks[first : max(first + 1, bisect_left(marks, high)) + 1])
+
+    def place(self, value: float) -> float:
+        low, high = self.marks[0], self.marks[-1]
+        return round(100 * math.log(min(max(value, low), high) / low, high / low), 2)
+
+    @property
+    def ticks(self) -> list[Tick]:
+        shown = self.marks[:: -(len(self.marks) // 7 + 1)][::-1]
+        return [Tick(self.place(mark), f"{mark:g}") for mark in shown]
