@@ -1,12 +1,14 @@
 """A recogniser: one classifier for each setting, in one file of plain arrays."""
 
+import io
 import zipfile
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from json import loads
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -30,7 +32,12 @@ _ARRAYS = [field.name for field in fields(Classifier)]
 class Trained:
     modes: Setting  # in the order of the classifier's features
     accuracy: float | None  # cross-validated, if it was trained
-    classifier: Classifier
+    source: Classifier | Callable[[], Classifier]
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        """A policy uses few of the settings, so a stored one is unpacked on first use."""
+        return self.source if isinstance(self.source, Classifier) else self.source()
 
 
 @dataclass(frozen=True)
@@ -140,6 +147,15 @@ def save_recogniser(recogniser: Recogniser, folder: Path) -> None:
     np.savez_compressed(folder / RECOGNISER_FILE, allow_pickle=False, **arrays)
 
 
+def _classifier(arrays: Mapping[str, Any], index: int) -> Classifier:
+    return Classifier(**{array: arrays[f"{index}/{array}"] for array in _ARRAYS})
+
+
+def _unpacked(packed: bytes, index: int) -> Classifier:
+    with np.lib.npyio.NpzFile(io.BytesIO(packed), allow_pickle=False) as arrays:
+        return _classifier(arrays, index)
+
+
 def load_recogniser(folder: Path) -> Recogniser:
     path = folder if folder.is_file() else folder / RECOGNISER_FILE
     if not path.exists():
@@ -154,18 +170,18 @@ def load_recogniser(folder: Path) -> Recogniser:
             given = loads(arrays["about"].tobytes())
             check_version(path, "recogniser", given["version"], _VERSION)
             about = validated(_About, given, path)
-            settings = {
-                name: Trained(
-                    stored.modes,
-                    stored.accuracy,
-                    Classifier(**{array: arrays[f"{index}/{array}"] for array in _ARRAYS}),
-                )
-                for index, (name, stored) in enumerate(about.settings.items())
-            }
+            for index in range(len(about.settings)):
+                _classifier(arrays, index)  # damage must show now, not in some later step
+            stream.seek(0)
+            packed = stream.read()
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: empty, cut off or not a recogniser") from error
+    settings = {
+        name: Trained(stored.modes, stored.accuracy, partial(_unpacked, packed, index))
+        for index, (name, stored) in enumerate(about.settings.items())
+    }
     sensors = {name: each.sensor() for name, each in about.sensors.items()}
     recipe = Recipe(about.step_s, about.portable)
     return Recogniser(about.task, about.contexts, recipe, sensors, settings, about.profile)
