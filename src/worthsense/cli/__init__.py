@@ -5,7 +5,6 @@ import logging
 import os
 import sys
 from importlib import import_module
-from importlib.metadata import version
 from pkgutil import iter_modules
 from typing import NoReturn
 
@@ -23,10 +22,18 @@ _MODULES_OF_EXTRA = {
 }
 _EXTRA_OF = {module: extra for extra, modules in _MODULES_OF_EXTRA.items() for module in modules}
 
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("worthsense")
+
+
 app = App(
     name="worthsense",
     help="Recognises what you are doing, and runs each sensor only when the answer is worth it.",
-    version=lambda: version("worthsense"),
+    version=_version,
+    help_format="plaintext",  # for the list of commands, which Markdown would slow by half
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
@@ -34,6 +41,7 @@ app = App(
 for _found in iter_modules(__path__):
     if _command := getattr(import_module(f"{__name__}.{_found.name}"), _found.name, None):
         app.command(_command)
+        app[_found.name.rstrip("_")].help_format = "markdown"
 
 
 def main() -> None:
