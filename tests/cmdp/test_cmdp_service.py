@@ -145,7 +145,7 @@ async def test_thresholds_gate_a_policy_on_the_real_battery(rig):
 
 
 async def test_the_data_limit_and_learning_hold_across_restarts_and_sleep(rig):
-    limit = 60_000
+    limit = 120_000
     configure(rig, f"data_per_day: {limit}\nmqtt: {{every_step: true, home_assistant: false}}")
     sent = 0
     for _ in range(3):
@@ -156,7 +156,7 @@ async def test_the_data_limit_and_learning_hold_across_restarts_and_sleep(rig):
             budget = (await rig.ask("status"))["budget"]
         sent += service.publisher.sent_bytes
     # About a third of the day has passed, and with no limit these steps send over 100 kB.
-    assert 0.25 * limit < budget["sent_today_bytes"] <= sent < 0.65 * limit
+    assert 0.15 * limit < budget["sent_today_bytes"] <= sent < 0.4 * limit
     assert settings(rig)[0] == CHEAP
     learned = json.loads((rig.state / "budget-simulated.json").read_text())
     assert learned["gates"]["activity"]["steps"] == len(settings(rig))

@@ -25,10 +25,13 @@ if TYPE_CHECKING:
 _SAVE_EVERY_S = 900
 # A day's data is released evenly after a head start. The rest is for pings and a last event.
 _HEAD_START_SHARE, _RELEASED_SHARE = 0.1, 0.97
-# Events come first: a report by routine needs this much in hand.
-_REPORT_RESERVE_BYTES = 4000
+# Reports by routine leave enough in hand for a new connection's discovery, and for some events.
+_REPORT_RESERVE_BYTES = 20_000
+# A debt that takes less of a day to pay is no news.
+_SMALL_DEBT_SHARE = 0.01
 # A gauge that misses a few readings is no news.
 _LEVEL_HOLDS_S = 300
+_USED_UP = "the data so far is used up, and the sensors sleep until more is due; raise data_per_day"
 
 logger = logging.getLogger(__name__)
 
@@ -95,7 +98,7 @@ class Budget(Feature):
         budgets.keep_pace(step.seconds, step.modelled_ma, self._wall_s, pinned)
         for task, policy in budgets.running.items() - before.items():
             service.logbook.note("policy", task=task, policy=policy_name(policy), by="battery")
-        self._warn(budgets.warning or self._data_warning())
+        self._warn(budgets.warning or self._data_warning(budgets.credit_bytes))
         if step.end_ns - self._saved_ns >= to_ns(_SAVE_EVERY_S):
             self._saved_ns = step.end_ns
             self._save_due.set()
@@ -184,11 +187,12 @@ class Budget(Feature):
                 gate.unbooked_bytes += new_bytes / len(budgets.gates)
         self._has_reported = False
 
-    def _data_warning(self) -> str | None:
-        limit_bytes = self.service.config.data_per_day
-        if limit_bytes is None or self._sent_today_bytes() < _RELEASED_SHARE * limit_bytes:
+    def _data_warning(self, credit_bytes: float) -> str | None:
+        """Once raised, it stays until the debt is paid."""
+        limit_bytes = self.service.config.data_per_day or 0
+        if credit_bytes >= (0 if self._warning == _USED_UP else -_SMALL_DEBT_SHARE * limit_bytes):
             return None
-        return "today's data is used up, so the sensors sleep until midnight; raise data_per_day"
+        return _USED_UP
 
     def _warn(self, warning: str | None) -> None:
         """A warning is told at once, and not again as its figures change."""
