@@ -19,11 +19,8 @@ import moocore
 import numpy as np
 
 from worthsense.formats.outcomes import OutcomeTable, write_outcomes
-from worthsense.lab.notebook import accuracy, optimize, read_table
+from worthsense.lab.notebook import accuracy, evaluate, optimize, read_table
 from worthsense.lab.optimiser.markov import MarkovModel
-from worthsense.lab.optimiser.scoring import replay
-from worthsense.lab.optimiser.tables import coded_tables
-from worthsense.policies.table import TablePolicy
 
 BLOCK_STEPS = 250
 
@@ -124,7 +121,7 @@ def halves(table):
 
 
 def replayed(table, policies):
-    performance = replay(TablePolicy(*coded_tables(table, policies)), table).performance()
+    performance = evaluate(table, policies)
     return np.column_stack([accuracy(performance), performance.current_ma])
 
 
@@ -153,7 +150,12 @@ def forecasts(tables):
     cases = (("table", "naive"), ("table", "markov"), ("table", "replay"))
     for folder in tables:
         both = halves(read_table(folder))
-        for method, forecast in (*cases, ("duty", "markov"), ("duty", "replay")):
+        for method, forecast in (
+            *cases,
+            ("duty", "markov"),
+            ("duty", "replay"),
+            ("auto", "replay"),
+        ):
             errors, inside = [], []
             for seen, unseen in (both, both[::-1]):
                 points = optimize(seen, method, forecast=forecast).points
@@ -176,7 +178,7 @@ def scale(_tables):
     for contexts, settings, steps in ((24, 1000, 10_000), (7, 32, 1_000_000)):
         with tempfile.TemporaryDirectory() as folder:
             write_outcomes(simulated(contexts, settings, steps), Path(folder))
-            cpu_s, peak_mib = command(folder, "--method", "duty")
+            cpu_s, peak_mib = command(folder)
         print(f"{contexts} contexts, {settings} settings, {steps} steps: ", end="")
         print(f"{cpu_s:.0f} s, {peak_mib:.0f} MiB")
 

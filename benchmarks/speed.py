@@ -1,4 +1,4 @@
-"""Replay speed, replay memory, and inference beside scikit-learn. The input is simulated.
+"""Replay speed and memory, inference beside scikit-learn, and a policy's step. All is simulated.
 
 Run it on a quiet machine: `make benchmark`.
 """
@@ -16,9 +16,12 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the command line sets it
 
 import numpy as np
 
+from worthsense import starter
 from worthsense.formats.trace import Trace, TraceWriter
 from worthsense.lab.training.fitting import as_arrays, fit_model
 from worthsense.modes import Mode
+from worthsense.policies.base import ASLEEP, NO_ANSWER
+from worthsense.policies.files import load_policy
 from worthsense.recognition.features import Recipe
 from worthsense.samples import Kind, to_ns
 from worthsense.sim.person import Person
@@ -102,7 +105,27 @@ def inference(training):
     print(f"  the same answer on {same} of {len(unseen)} windows")
 
 
+def policy_step():
+    """The starter's largest policy, with its audits, its reason and its confidence."""
+    file = load_policy(starter.FOLDER / "saver.accelerometer+gps+heart_rate.json")
+    policy = file.build(file.contexts, [*file.settings, file.safety.audit_setting], None)
+    rng, times_us = np.random.default_rng(0), {"asleep": [], "reading": []}
+    for context in np.repeat(rng.integers(len(file.contexts), size=1000), 40).tolist():
+        started_ns = time.perf_counter_ns()
+        asleep = policy.choose()[0] == ASLEEP
+        policy.reason(file.contexts)
+        policy.observe(np.array([NO_ANSWER if asleep else context]), np.array([0.9]))
+        policy.confidence()
+        times_us["asleep" if asleep else "reading"].append(
+            (time.perf_counter_ns() - started_ns) / 1e3
+        )
+    print("One step of a belief policy, medians")
+    for state, each in times_us.items():
+        print(f"  {state}: {np.median(each):.0f} µs")
+
+
 def main():
+    policy_step()
     with tempfile.TemporaryDirectory() as scratch:
         training = record(Path(scratch) / "training.trace", 1, 14)
         inference(training)
