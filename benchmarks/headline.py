@@ -1,15 +1,16 @@
 """Sensing current at equal accuracy, beside eecr 0.0.1 and three baselines, on unseen steps.
 
-usage: headline.py TABLE... [--picture FILE] [--cache FOLDER] [--without-eecr]
+usage: headline.py TABLE... [--picture FILE] [--cache FOLDER] [--eecr-on [NAME...]]
 
-It needs the dependency group `benchmark`. eecr takes many minutes for each table; with a cache,
-its fronts are kept there and used again.
+It needs the dependency group `benchmark`. eecr takes from 10 minutes to over half an hour for each
+table. `--eecr-on` runs it on the named tables only, and a cache keeps its fronts for the next run.
 """
 
 import argparse
 import hashlib
 import json
 import os
+from collections import defaultdict
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -23,7 +24,7 @@ from worthsense.lab.comparison.held_out import compare
 from worthsense.lab.notebook import read_table
 from worthsense.policies.table import TableFile
 
-OURS, PEER = "worthsense", "eecr"
+OURS, DUTY, PEER = "worthsense", "our duty tables", "eecr"
 
 
 def eecr_front(table, cache):
@@ -56,33 +57,27 @@ def main():
     parser.add_argument("--picture", type=Path)
     parser.add_argument("--cache", type=Path)
     parser.add_argument("--block-steps", type=int, default=300)
-    parser.add_argument("--without-eecr", action="store_true", help="use our own duty tables")
+    parser.add_argument("--eecr-on", nargs="*")
     options = parser.parse_args()
-    peer = "duty tables" if options.without_eecr else PEER
-    everyone = {
-        OURS: contenders.method("auto"),
-        peer: contenders.method("duty") if options.without_eecr else eecr(options.cache),
-    } | contenders.BASELINES
-    comparisons, gains = {}, []
+    own = {OURS: contenders.method("auto"), DUTY: contenders.method("duty")}
+    comparisons, gains = {}, defaultdict(list)
     for folder in options.tables:
-        found = comparisons[folder.name] = compare(
-            read_table(folder), everyone, options.block_steps
-        )
-        gains.append(found.mean_needed_ma(peer) / found.mean_needed_ma(OURS))
-        ours = found.curves[OURS]
-        flattery = np.mean(ours.forecast_accuracy - ours.accuracy)
+        with_peer = options.eecr_on is None or folder.name in options.eecr_on
+        everyone = own | contenders.BASELINES | ({PEER: eecr(options.cache)} if with_peer else {})
+        found = compare(read_table(folder), everyone, options.block_steps)
+        comparisons[folder.name], ours = found, found.curves[OURS]
+        for name in found.curves:
+            gains[name].append(found.mean_needed_ma(name) / found.mean_needed_ma(OURS))
         print(
             f"{folder.name}: best fixed {found.best_fixed_accuracy:.1%}",
             f"sleep {found.sleep_ma:g} mA",
             *(f"{name} {found.mean_needed_ma(name):.2f} mA" for name in found.curves),
-            f"gain {gains[-1]:.2f}x",
-            f"forecast off by {100 * flattery:+.1f} points",
+            f"our forecast {100 * np.mean(ours.forecast_accuracy - ours.accuracy):+.1f} points",
             sep="; ",
             flush=True,
         )
-    print(
-        f"Gain over {peer}: {geometric_mean(gains):.2f}x (geometric mean), worst {min(gains):.2f}x"
-    )
+    for name, each in gains.items():
+        print(f"{name}: {geometric_mean(each):.2f} times our current, at least {min(each):.2f}")
     if options.picture:
         draw_comparisons(comparisons, options.picture)
 

@@ -135,3 +135,17 @@ def test_too_little_to_learn_from_is_named(tmp_path, options, cause):
     traces = [humming(tmp_path / "a.trace", "a", 0, **options)]
     with pytest.raises(InputError, match=cause):
         train(traces, make_plan(traces))
+
+
+async def test_presence_bits_can_feed_a_recogniser(tmp_path):
+    at_desk, t_ns = np.arange(480) // 40 % 2, to_ns(15) * np.arange(480)
+    with TraceWriter(tmp_path / "desk.trace") as trace:
+        trace.add("keyboard", Kind.PRESENCE, Samples(t_ns, at_desk[:, None].astype(float)))
+        bouts = range(0, 7200, 600)
+        labels = ("away", "typing") * 6
+        spans = zip(bouts, labels, strict=True)
+        trace.label("activity", [Span(to_ns(s), to_ns(s + 600), label) for s, label in spans])
+    traces, steps = open_traces(tmp_path), []
+    recogniser = train(traces, make_plan(traces, step_s=30)).recogniser
+    await replay_recordings(traces, recogniser, None, recogniser.profile, steps.append)
+    assert {(step.context, step.label) for step in steps} == {("away",) * 2, ("typing",) * 2}

@@ -102,10 +102,15 @@ def _time_of_day(samples: Samples, _portable: bool) -> list[float]:
     return [angle, math.sin(angle), math.cos(angle), float(weekday >= 5)]
 
 
+def _presence(samples: Samples, _portable: bool) -> list[float]:
+    return [float(samples.values[:, 0].mean())]
+
+
 _READERS: dict[Kind, Callable[[Samples, bool], list[float]]] = {
     Kind.ACCELEROMETER: _motion_flag,
     Kind.GPS: _gps,
     Kind.WIFI: _wifi,
     Kind.HEART_RATE: _heart_rate,
     Kind.TIME_OF_DAY: _time_of_day,
+    Kind.PRESENCE: _presence,
 }

@@ -74,7 +74,7 @@ class SimOptions(Strict):
 class SimDriver(Driver[SimOptions]):
     """Any sensor of a simulated person. The meter and the battery follow the others' modes."""
 
-    kinds = frozenset(Kind)
+    kinds = frozenset(Kind) - {Kind.PRESENCE}
     options_model = SimOptions
     origin = Origin.SIMULATED
 

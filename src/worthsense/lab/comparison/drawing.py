@@ -29,8 +29,10 @@ def draw_comparisons(comparisons: Mapping[str, Comparison], path: Path) -> None:
         for place, (title, comparison) in enumerate(comparisons.items(), start=1):
             axes = figure.add_subplot(rows, columns, place)
             _panel(axes, comparison, f"{title}{' (simulated)' * comparison.simulated}")
-        handles, names = axes.get_legend_handles_labels()
-        figure.legend(handles, names, loc="outside lower center", ncols=3 * columns, frameon=False)
+        lines = {line.get_label(): line for axes in figure.axes for line in axes.lines[:-1]}
+        figure.legend(
+            handles=[*lines.values()], loc="outside lower center", ncols=3 * columns, frameon=False
+        )
         figure.savefig(path, dpi=110, metadata={"Date": None})
 
 
