@@ -36,6 +36,13 @@ def test_the_fit_finds_bouts_errors_and_runs_of_errors():
     assert model.repeats[1, 1].min() > 0.95
 
 
+def test_changes_count_even_where_they_are_unlabelled():
+    table = random_table(steps=20_000, bout_steps=50)
+    table.truth[np.flatnonzero(np.diff(table.truth))] = -1
+    stays = fit_model(table, GAPS, np.ones(3)).transitions.diagonal()
+    assert stays == pytest.approx(0.98, abs=0.005)
+
+
 def test_only_probabilities_that_tell_are_trusted():
     table = random_table(steps=4000, settings=2)
     noise = np.random.default_rng(1).random(table.answers.shape) * 0.6

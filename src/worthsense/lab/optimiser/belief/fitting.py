@@ -32,12 +32,14 @@ class _Steps(NamedTuple):
     answers: Ints  # [steps, settings]
     bouts: Ints  # a number that changes with the truth, and at each gap
     weights: Floats  # each step's part of its bout's evidence
-    joined: Ints  # the steps that directly follow the one before
+    # The steps of the same segment as the one before. People leave changes unlabelled, so a move
+    # counts even across unlabelled steps.
+    joined: Ints
 
 
 def fit_model(table: OutcomeTable, gaps_steps: Ints, worth: Floats) -> BeliefModel:
     labelled, contexts = table.truth != BLANK, len(table.contexts)
-    table = table.take_steps(labelled)
+    segments, table = table.starts.cumsum()[labelled], table.take_steps(labelled)
     truth = table.truth.astype(np.int64)
     bouts = (table.starts | (np.diff(truth, prepend=BLANK) != 0)).cumsum() - 1
     steps = _Steps(
@@ -46,7 +48,7 @@ def fit_model(table: OutcomeTable, gaps_steps: Ints, worth: Floats) -> BeliefMod
         np.where(table.answers == BLANK, contexts, table.answers).astype(np.int64),
         bouts,
         (1 / np.bincount(bouts) + 1 / _STEPS_IN_EVIDENCE)[bouts],
-        np.flatnonzero(~table.starts),
+        np.flatnonzero(np.diff(segments) == 0) + 1,
     )
     transitions, fresh = _transitions(steps), _fresh(steps)
     # Rounded as they are stored, so that a file decides just as its batch did.
