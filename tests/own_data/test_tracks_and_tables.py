@@ -130,10 +130,11 @@ def test_real_extrasensory_keeps_each_minute(imported, data):
         (FEATURES, {}),
         ("Features\r\n\r\n" + FEATURES.replace(",", ";").replace(".", ","), {}),
         (FEATURES.replace(":", "_").replace("acc", "ACC"), {}),
+        (FEATURES.replace("10,a", "10,A").replace("\n", ",note\n"), {}),
         (FEATURES.replace("gps:", ""), {"groups": "acc=acc*,gps=Speed"}),
         (FEATURES.replace("time", "n"), {"groups": "acc=acc*,gps=gps*", "rate_hz": 0.1}),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_feature_table_falls_into_sensors_and_people(imported, text, options):
     traces = {trace.person: trace for trace in imported("features", text, **options)}

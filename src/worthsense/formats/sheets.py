@@ -106,6 +106,11 @@ class Block:
     def texts(self, column: int) -> list[str]:
         return list(map(cell_text, self.columns[column]))
 
+    def is_text(self, column: int) -> bool:
+        """Whether a column has words, and not one number."""
+        cells = {cell.strip().lower() for cell in self.columns[column]} - _NO_VALUE - {"nan"}
+        return bool(cells) and not any(map(_NUMBER.fullmatch, cells))
+
     def numbers(self, column: int) -> Floats:
         """A column of numbers with decimal points or commas; NaN where a cell is empty."""
         try:

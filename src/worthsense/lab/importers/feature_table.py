@@ -14,7 +14,7 @@ from worthsense.formats.sheets import Block, Sheet, open_sheet, plain_name
 from worthsense.lab.importers.archives import visit_folders
 from worthsense.lab.importers.columns import find_columns, parse_choices, unambiguous
 from worthsense.lab.importers.job import Job
-from worthsense.lab.importers.plain_csv import CsvOptions, LabelSpeller, find_timestamps
+from worthsense.lab.importers.plain_csv import CsvOptions, Speller, find_timestamps
 from worthsense.lab.importers.streams import new_trace
 from worthsense.lab.importers.stretches import LONGEST_GAP_NS, MAX_TRACES
 from worthsense.labels import Span
@@ -129,11 +129,14 @@ def _import_file(path: Path, job: Job, options: CsvOptions, patterns: str | None
     with open_sheet(path, is_header, wanted) as sheet:
         found = {r: each for r, each in find_columns(sheet.names, choices).items() if r in _ROLES}
         roles = unambiguous(found, sheet.header, path)
-        groups = _groups(sheet, {column.position for column in roles.values()}, patterns)
         blocks = bounded_blocks(sheet)
         first = next(blocks)
+        taken = {column.position for column in roles.values()}
+        if words := [at for at in range(len(sheet.names)) if at not in taken and first.is_text(at)]:
+            job.notes.append(f"text is no feature: {listing(sheet.header[at] for at in words)}")
+        groups = _groups(sheet, {*taken, *words}, patterns)
         times = None if options.rate_hz else find_timestamps(first, roles, options, False)
-        speller = LabelSpeller(options)
+        label_speller, person_speller = Speller(options.label, options.labels), Speller(job.person)
         t_ns, values = [], []
         labels: list[str] = []
         people: list[str] = []
@@ -142,8 +145,8 @@ def _import_file(path: Path, job: Job, options: CsvOptions, patterns: str | None
             t_ns.append(times.read_ns(block) if times else len(labels) + np.arange(count))
             values.append(feature_values(block, list(chain(*groups.values()))))
             texts = {r: block.texts(roles[r].position) for r in ("label", "person") if r in roles}
-            labels += speller.spelled(texts.get("label", [""] * count))
-            people += [job.person] * count if job.person else texts.get("person", [""] * count)
+            labels += label_speller.spelled(texts.get("label", [""] * count))
+            people += person_speller.spelled(texts.get("person", [""] * count))
     all_ns, all_values = np.concatenate(t_ns), np.concatenate(values)
     if np.isnan(all_values).all():
         raise InputError(f"{path}: the feature columns are empty")

@@ -1,6 +1,7 @@
 """Plain CSV: a row for each moment, with a time, sensor channels, and perhaps a label."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -25,6 +26,7 @@ from worthsense.labels import UNKNOWN
 from worthsense.progress import Progress, quietly
 from worthsense.samples import CHANNELS, GRAVITY_MPS2, NS_PER_S, Floats, Ints, Kind
 
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _LIMITS = {"lat": 90, "lon": 180, "bpm": 300} | dict.fromkeys("xyz", 1e6)
 
 
@@ -44,20 +46,24 @@ class CsvOptions:
     counts_per_g: float | None = None
 
 
-class LabelSpeller:
-    """Gives each label one spelling, which is its first unless `--labels` names it."""
+class Speller:
+    """Gives each label or person one spelling: its first, unless `names` has another.
 
-    def __init__(self, options: CsvOptions) -> None:
-        self._only = options.label
+    With `only`, that stands for every text.
+    """
+
+    def __init__(self, only: str | None, names: str | None = None) -> None:
+        self._only = only
         self._spellings = {"": "", UNKNOWN: ""}
-        for choice in options.labels.split(",") if options.labels else ():
+        for choice in names.split(",") if names else ():
             code, equals, name = (part.strip() for part in choice.partition("="))
             if not equals:
                 raise InputError(f"--labels: '{choice}' is not CODE=NAME, as in 1=walking")
             self._spellings[code.casefold()] = name
 
     def spelled(self, texts: list[str]) -> list[str]:
-        own = {t: self._spellings.setdefault(t.casefold(), t) for t in dict.fromkeys(texts)}
+        lines = {text: _CONTROLS.sub(" ", text).strip() for text in dict.fromkeys(texts)}
+        own = {t: self._spellings.setdefault(line.casefold(), line) for t, line in lines.items()}
         return [self._only] * len(texts) if self._only else list(map(own.__getitem__, texts))
 
 
@@ -141,7 +147,7 @@ class _RowReader:
         self._mps2_per_unit: float | None = None
         self.found_samples = False
         self.notes: list[str] = []
-        self._speller = LabelSpeller(options)
+        self._labels, self._people = Speller(options.label, options.labels), Speller(options.person)
         self._rows_read = 0
         self._times = (
             None
@@ -151,9 +157,8 @@ class _RowReader:
         self.utc_offset_s = self._times.utc_offset_s if self._times else None
 
     def read(self, block: Block) -> Rows:
-        person = self._options.person
-        people = self._texts(block, "person") if person is None else [person] * len(block.lines)
-        labels = self._speller.spelled(self._texts(block, "label"))
+        people = self._people.spelled(self._texts(block, "person"))
+        labels = self._labels.spelled(self._texts(block, "label"))
         return Rows(
             np.array(block.lines),
             self._times_ns(block),
