@@ -34,6 +34,10 @@ def main(source: Path, work: Path) -> None:
     seen, unseen = ",".join(people[:cut]), ",".join(people[cut:])
     print(worthsense("train", traces, "--people", seen, "--max-settings", 12, "--out", model))
     worthsense("optimize", model, "--out", front)
+    replay_front(traces, unseen, model, front, decisions)
+
+
+def replay_front(traces: Path, unseen: str, model: Path, front: Path, decisions: Path) -> None:
     points = sorted(rows(front / "front.csv"), key=lambda point: float(point["accuracy"]))
     accuracies = np.array([float(point["accuracy"]) for point in points])
     picks = accuracies.searchsorted(np.linspace(accuracies[0], accuracies[-1], SHOWN))

@@ -143,6 +143,11 @@ def test_a_feature_table_falls_into_sensors_and_people(imported, text, options):
     assert list(traces["a"].step_labels("activity", 10)) == [*"xxxyyy"]
 
 
+def test_a_sensor_without_rows_is_still_on_offer_to_a_policy(imported):
+    (trace,) = imported("features", "time,acc:mean,gps:speed\n0,1,\n10,2,\n")
+    assert (len(everything(trace, "gps")), trace.step_count(10)) == (0, 2)
+
+
 def test_an_option_of_another_format_is_refused(imported):
     with pytest.raises(InputError, match="import track takes no --rate-hz"):
         imported("track", GPX, rate_hz=1)

@@ -107,15 +107,20 @@ class TraceWriter:
     def add_features(
         self, sensor: str, columns: Sequence[str], step_ns: int, samples: Samples
     ) -> None:
-        """All the rows of one group of ready-made features. The trace ends with a whole step."""
-        if not len(samples):
-            return
-        duration_ns = max(self.duration_ns, (int(samples.t_ns[-1]) // step_ns + 1) * step_ns)
+        """All the rows of one group of ready-made features. The trace ends with a whole step.
+
+        A group without rows is listed too, as a sensor that has failed: a policy may need it.
+        """
+        steps = int(samples.t_ns.max(initial=-1)) // step_ns + 1
+        duration_ns = max(self.duration_ns, steps * step_ns)
         self.add(sensor, FEATURES, samples)
         with _SCHEMA.explaining(self._path):
             self._database.execute(
                 "INSERT INTO feature_groups VALUES (?, ?, ?)",
                 (sensor, json.dumps(columns), step_ns),
+            )
+            self._database.execute(
+                "INSERT OR IGNORE INTO sensors VALUES (?, ?, 0)", (sensor, FEATURES)
             )
             self._database.execute("UPDATE about SET duration_ns = ?", (duration_ns,))
 
