@@ -175,8 +175,8 @@ class Config(Strict):
 
     @model_validator(mode="after")
     def _tasks_keep_off_the_commands(self) -> Self:
-        if COMMAND in self.tasks:
-            raise InputError(f"tasks.{COMMAND}: this name is reserved; choose another")
+        for name in self.tasks.keys() & {COMMAND, "reminder"}:  # their topics would clash
+            raise InputError(f"tasks.{name}: this name is reserved; choose another")
         return self
 
     @model_validator(mode="after")

@@ -160,7 +160,7 @@ def test_a_policy_made_for_something_else_is_refused(recogniser, changes, cause)
         Engine(recogniser, policy)
 
 
-def test_audits_that_disagree_raise_one_warning(recogniser, caplog):
+def test_audits_that_disagree_raise_a_warning_for_each_fall(recogniser, caplog):
     policy = table_policy(
         recogniser, "fast", still=("fast", 900), walking=("fast", 900), vehicle=("fast", 900)
     )
@@ -170,5 +170,6 @@ def test_audits_that_disagree_raise_one_warning(recogniser, caplog):
     audits = [made for _, made in plain_loop(engine, Person(1, 4000)) if made.agreed is not None]
     assert {made.reason for made in audits} == {"an audit with all sensors on"}
     assert audits[0].agreed
-    assert caplog.text.count("activity: only") == 1
+    # The policy holds `still` through the morning's walks and the way to work.
+    assert sum(not made.agreed for made in audits) > 10 * caplog.text.count("activity: only") > 0
     assert "the recogniser no longer fits" in caplog.text

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from worthsense import starter
 from worthsense.config import ConfigFile
 from worthsense.currents import Currents
+from worthsense.daemon.assembly import sensing_forecast_ma
 from worthsense.errors import InputError
 from worthsense.modes import merged
-from worthsense.policies.files import load_policy
 from worthsense.recognition.recogniser import Recogniser
+from worthsense.tasks import find_policy
 
 BEST_FIXED = "best_fixed"
 
@@ -41,22 +41,13 @@ def promise(
     file: ConfigFile, recogniser: Recogniser, currents: Currents, policy: str | None
 ) -> Promise:
     """`policy` is as a config would give it."""
-    if policy is None:
-        best = next(iter(recogniser.settings.values()))
-        mean_ma = currents.mean_ma(best.modes, recogniser.recipe.step_s)
-        return Promise(best.accuracy, mean_ma - currents.sleep_ma)
-    path = file.beside(Path(policy))
-    if policy in starter.POLICIES:
-        kinds = (each.kind for each in recogniser.sensors.values())
-        path = starter.policy_path(starter.FOLDER, policy, kinds)
     try:
-        forecast = load_policy(path).forecast
+        stored = find_policy(recogniser, policy, file.path.parent)
     except (InputError, OSError):
         return Promise()
-    if forecast is None:
-        return Promise()
-    # The forecast includes the sleep current of the profile that it was made with.
-    return Promise(forecast.accuracy, max(0, forecast.current_ma - recogniser.profile.sleep_ma))
+    best = next(iter(recogniser.settings.values()))
+    accuracy = stored.forecast.accuracy if stored.forecast else None if policy else best.accuracy
+    return Promise(accuracy, sensing_forecast_ma(stored, recogniser, currents))
 
 
 def setups(
