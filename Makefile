@@ -11,8 +11,9 @@ BIN := .venv/bin
 demo: .venv/.plain
 	$(BIN)/worthsense demo
 
+# Many tests wait on the real clock, so there are more workers than a small machine has cores.
 test: .venv/.all
-	$(BIN)/pytest
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile
 
 lint: .venv/.all
 	$(BIN)/ruff check .
