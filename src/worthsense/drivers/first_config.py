@@ -21,6 +21,11 @@ tasks:
     recogniser: starter
     policy: balanced  # or saver, accurate, or a file from `worthsense optimize`
 """
+_PLACES = """\
+  # Say once where you are: worthsense label home --task place
+  place:
+    recogniser: places
+"""
 
 
 def choose(findings: Sequence[Finding]) -> dict[Kind, Finding]:
@@ -46,4 +51,5 @@ def config_text(chosen: dict[Kind, Finding]) -> str:
         str(kind): {"driver": finding.driver, "options": dict(finding.options)}
         for kind, finding in chosen.items()
     }
-    return _HEAD + yaml.safe_dump({"sensors": sensors}, sort_keys=False) + _TAIL
+    tail = _TAIL + (_PLACES if chosen.keys() & {Kind.WIFI, Kind.GPS} else "")
+    return _HEAD + yaml.safe_dump({"sensors": sensors}, sort_keys=False) + tail

@@ -126,7 +126,7 @@ class Labelling(Feature):
 
     async def _label(self, arguments: LabelArguments) -> dict[str, object]:
         service = self.service
-        task = meant_task(service.config, arguments.task)
+        task = meant_task(service.config, arguments.task or self._task_with(arguments.label))
         label = self._spelled(task, arguments.label)
         now_ns, now_wall_ns = service.clock.now_ns(), service.logbook.wall_now_ns()
         offset_ns, spans = now_wall_ns - now_ns, self.coming[task]
@@ -177,6 +177,15 @@ class Labelling(Feature):
         used = dict.fromkeys(span.label for span in reversed(self._listed[task]))
         own = [label for label in used if label not in contexts][:_MOST_OWN_CHOICES]
         return [*(each for each in contexts if each != UNKNOWN), *sorted(own)]
+
+    def _task_with(self, label: str | None) -> str | None:
+        """The task that knows this word, if only one does."""
+        tasks = [
+            task
+            for task in self.service.config.tasks
+            if (label or "").casefold() in map(str.casefold, self._choices(task))
+        ]
+        return tasks[0] if len(tasks) == 1 else None
 
     def _spelled(self, task: str, label: str | None) -> str | None:
         """A word keeps the spelling that it has had so far."""
