@@ -13,7 +13,7 @@ demo: .venv/.plain
 
 # Many tests wait on the real clock, so there are more workers than a small machine has cores.
 test: .venv/.all
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadgroup
 
 lint: .venv/.all
 	$(BIN)/ruff check .

@@ -25,6 +25,13 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A folder's tests share trained models and servers, so one worker runs them all."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 @pytest.fixture(autouse=True)
 def apart_from_the_host(monkeypatch, tmp_path):
     """No test reaches the machine's own systemd, bus or folders."""

@@ -22,6 +22,7 @@ from worthsense.errors import InputError, WorthsenseError, concerning
 from worthsense.samples import DAY_S
 
 _TIDY_EVERY_S = 60
+_CANCEL_AGAIN_S = 0.5
 
 
 def free_port() -> int:
@@ -68,6 +69,14 @@ class _Broker(Broker):  # type: ignore[misc]
             with suppress(TimeoutError):
                 async with asyncio.timeout(0.9):
                     await super()._session_monitor()
+
+    async def _stop_handler(self, handler: object) -> None:
+        """amqtt cancels a client's reader once, and Python 3.11 loses that if a packet comes."""
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CANCEL_AGAIN_S):
+                    await super()._stop_handler(handler)
+                    return
 
 
 @asynccontextmanager
