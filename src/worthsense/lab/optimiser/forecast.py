@@ -55,7 +55,12 @@ def forecast_by_replay(
     optimism = _optimism(trials, search.objectives)
     errors = standard_error(_without_each_block(tally, search.objectives))
     # The correction is itself uncertain, by about its own size.
-    return Forecasts(figures - optimism, np.hypot(_ERRORS_IN_MARGIN * errors, optimism), optimism)
+    margins = np.hypot(_ERRORS_IN_MARGIN * errors, optimism)
+    # The rule of three: what none of n bouts has shown may still fill 3 in n of those to come.
+    bouts = 1 + np.count_nonzero(np.diff(table.truth[table.truth != BLANK]))
+    shares = [QUALITY, ACCURACY_SHARE] if search.objectives.quality.is_share else [ACCURACY_SHARE]
+    margins[:, shares] = np.hypot(margins[:, shares], 3 / bouts)
+    return Forecasts(figures - optimism, margins, optimism)
 
 
 def try_on_folds(family: Family, table: OutcomeTable, search: Search) -> list[Trial]:
