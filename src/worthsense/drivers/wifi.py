@@ -5,7 +5,6 @@ import math
 import os
 import shutil
 from abc import abstractmethod
-from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from typing import Annotated, ClassVar, NamedTuple
@@ -14,6 +13,7 @@ from pydantic import Field, PositiveFloat
 
 from worthsense.drivers.base import DeviceError, DeviceUnavailable, Finding, Host, OffEffect
 from worthsense.drivers.device import DeviceDriver, Row
+from worthsense.drivers.programs import run_program
 from worthsense.drivers.sysfs import text
 from worthsense.formats.documents import Strict
 from worthsense.modes import ON, Mode
@@ -134,25 +134,12 @@ class WifiDriver(DeviceDriver[WifiOptions]):
     async def _run(cls, *arguments: str) -> str:
         if not (path := cls._path()):
             raise DeviceUnavailable(f"{cls.program}: not installed; install it, or {cls.advice}")
-        process = await asyncio.create_subprocess_exec(
-            path,
-            *arguments,
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            env=os.environ | {"LC_ALL": "C.UTF-8"},  # the words are translated otherwise
-        )
+        env = os.environ | {"LC_ALL": "C.UTF-8"}  # the words are translated otherwise
         try:
-            async with asyncio.timeout(_PROGRAM_S):
-                output, complaint = await process.communicate()
+            done = await run_program((path, *arguments), _PROGRAM_S, env=env)
         except TimeoutError:
             raise DeviceUnavailable(f"{cls.program}: no answer in {_PROGRAM_S:g} s") from None
-        finally:
-            if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    process.kill()
-                await process.wait()
-        if process.returncode:
-            cause = complaint.decode(errors="replace").strip().partition("\n")[0].rstrip(".")
+        if done.returncode:
+            cause = done.stderr.decode(errors="replace").strip().partition("\n")[0].rstrip(".")
             raise DeviceUnavailable(f"{cls.program}: {cause or 'failed'}; {cls.advice}")
-        return output.decode(errors="replace")
+        return done.stdout.decode(errors="replace")
