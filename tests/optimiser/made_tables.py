@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from worthsense.formats.outcomes import OutcomeTable
+from worthsense.formats.outcomes import BLANK, OutcomeTable
+from worthsense.policies.rollout import roll_out
 
 
 def table_of(truth, answers, current_ma, **fields):
@@ -35,3 +36,13 @@ def random_table(seed=0, contexts=3, settings=4, steps=1500, bout_steps=25, **fi
     right = rng.random((settings, steps)) < recall[:, truth]
     answers = np.where(right, truth, rng.integers(contexts, size=(settings, steps)))
     return table_of(truth, answers, [*(20 + np.geomspace(2, 60, settings)), 20], **fields)
+
+
+def replay_figures(policy, table):
+    """Each policy's accuracy and mean current, counted plainly, to check the optimiser's tally."""
+    right, summed_ma = np.zeros(policy.size), np.zeros(policy.size)
+    for truth, moves in zip(table.truth.tolist(), roll_out(policy, table), strict=True):
+        summed_ma += moves.current_ma
+        if truth != BLANK:
+            right += moves.contexts == truth
+    return right / (table.truth != BLANK).sum(), summed_ma / len(table.truth)

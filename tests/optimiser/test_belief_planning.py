@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from made_tables import random_table, table_of
+from made_tables import random_table, replay_figures, table_of
 
 from worthsense.errors import InputError
 from worthsense.formats.outcomes import read_outcomes, write_outcomes
@@ -17,7 +17,7 @@ from worthsense.lab.optimiser.belief.fitting import fit_model
 from worthsense.lab.optimiser.family import Search
 from worthsense.lab.optimiser.front import optimize
 from worthsense.policies.base import ASLEEP
-from worthsense.policies.rollout import replay_figures, roll_out
+from worthsense.policies.rollout import roll_out
 
 QUICK = Search(effort=0.1)
 GAPS = np.array([1, 4, 30])

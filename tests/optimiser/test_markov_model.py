@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_tables import random_table, table_of
+from made_tables import random_table, replay_figures, table_of
 
 from worthsense.errors import InputError
 from worthsense.formats.outcomes import BLANK
 from worthsense.lab.optimiser.markov import MarkovModel
 from worthsense.lab.optimiser.objectives import accuracy, balanced_accuracy, macro_f1
 from worthsense.lab.optimiser.scoring import replay
-from worthsense.policies.rollout import replay_figures, roll_out
+from worthsense.policies.rollout import roll_out
 from worthsense.policies.table import Action, Assignment, TableFile, TablePolicy
 
 SENSORS = {"motion": ["on", "off", "on", "off"], "gps": ["off", "on", "on", "on_every_1"]}

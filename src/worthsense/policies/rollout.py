@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from worthsense.formats.outcomes import BLANK, OutcomeTable
+from worthsense.formats.outcomes import OutcomeTable
 from worthsense.policies.base import ASLEEP, NO_ANSWER, Policy
 from worthsense.samples import Floats, Ints
 
@@ -42,13 +42,3 @@ def roll_out(policy: Policy, table: OutcomeTable) -> Iterator[Moves]:
             confidences[:-1] = table.confidences[step]
             sure = confidences[settings]
         yield Moves(settings, policy.observe(heard, sure), current_ma)
-
-
-def replay_figures(policy: Policy, table: OutcomeTable) -> tuple[Floats, Floats]:
-    """Each policy's accuracy and mean current."""
-    right, summed_ma = np.zeros(policy.size), np.zeros(policy.size)
-    for truth, moves in zip(table.truth.tolist(), roll_out(policy, table), strict=True):
-        summed_ma += moves.current_ma
-        if truth != BLANK:
-            right += moves.contexts == truth
-    return right / (table.truth != BLANK).sum(), summed_ma / len(table.truth)
